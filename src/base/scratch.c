@@ -1,0 +1,64 @@
+#include "base/scratch.h"
+
+#include <stdlib.h>
+
+enum { ALIGN_BYTES = 64, SMALLEST_BLOCK_BYTES = 16 * 1024 };
+
+typedef struct emb_scratch_block {
+    struct emb_scratch_block *older;
+    size_t bytes;        /* with this header */
+    size_t wanted_bytes; /* what one block would need, to hold this one's pieces and the older */
+} block;
+
+static bool add_block(emb_scratch *scratch, size_t bytes)
+{
+    const emb_allocator *from = scratch->allocator;
+    block *added = from ? from->take(from->context, bytes) : malloc(bytes);
+    if (!added)
+        return false;
+    size_t earlier_bytes = scratch->block ? scratch->block->wanted_bytes + scratch->used_bytes : 0;
+    *added = (block){scratch->block, bytes, earlier_bytes};
+    scratch->block = added;
+    scratch->used_bytes = sizeof *added;
+    return true;
+}
+
+void *emb_scratch_take(emb_scratch *scratch, size_t count, size_t item_bytes, emb_error *error)
+{
+    size_t bytes;
+    bool sane = !__builtin_mul_overflow(count, item_bytes, &bytes) && bytes < SIZE_MAX / 4;
+    bytes += ALIGN_BYTES;
+    bool fits = sane && scratch->block && bytes <= scratch->block->bytes - scratch->used_bytes;
+    if (!fits && !(sane && add_block(scratch, bytes + SMALLEST_BLOCK_BYTES))) {
+        emb_error_set(error, EMB_OOM, "no working memory for %zu items of %zu bytes", count,
+                      item_bytes);
+        return NULL;
+    }
+    char *piece = (char *)scratch->block + scratch->used_bytes;
+    scratch->used_bytes += bytes;
+    return piece + (-(uintptr_t)piece % ALIGN_BYTES);
+}
+
+void emb_scratch_reset(emb_scratch *scratch)
+{
+    if (scratch->block && scratch->block->older) {
+        /* One block for it all, so that the next command like this one allocates nothing. */
+        size_t bytes = scratch->block->wanted_bytes + scratch->used_bytes;
+        emb_scratch_release(scratch);
+        (void)add_block(scratch, bytes + bytes / 8);
+    }
+    scratch->used_bytes = sizeof(block);
+}
+
+void emb_scratch_release(emb_scratch *scratch)
+{
+    const emb_allocator *from = scratch->allocator;
+    while (scratch->block) {
+        block *last = scratch->block;
+        scratch->block = last->older;
+        if (from)
+            from->give(from->context, last, last->bytes);
+        else
+            free(last);
+    }
+}

@@ -1,0 +1,31 @@
+/* Working memory for one command: taken piece by piece, given back all at once, and kept for the
+ * next command, so that a steady load allocates nothing. Belongs to one thread at a time. */
+#ifndef EMB_BASE_SCRATCH_H
+#define EMB_BASE_SCRATCH_H
+
+#include "base/error.h"
+
+/* Where memory comes from. `take` returns NULL when there is none, or when a limit forbids it. */
+typedef struct emb_allocator {
+    void *(*take)(void *context, size_t bytes);
+    void (*give)(void *context, void *memory, size_t bytes);
+    void *context;
+} emb_allocator;
+
+/* All zeros is an empty scratch that draws on malloc. */
+typedef struct emb_scratch {
+    const emb_allocator *allocator;
+    struct emb_scratch_block *block;
+    size_t used_bytes;
+} emb_scratch;
+
+/* Returns room for `count` items, aligned to 64 bytes and not cleared; or NULL and EMB_OOM. */
+void *emb_scratch_take(emb_scratch *scratch, size_t count, size_t item_bytes, emb_error *error);
+
+/* Ends the life of all that was taken. */
+void emb_scratch_reset(emb_scratch *scratch);
+
+/* The same, and hands the memory back. The scratch can be used again. */
+void emb_scratch_release(emb_scratch *scratch);
+
+#endif

@@ -1,0 +1,56 @@
+/* A write, with its decisions resolved. Applying the same records in the same order gives the same
+ * bits, whether live, in recovery or on a replica. A record borrows its parts. */
+#ifndef EMB_STORE_RECORD_H
+#define EMB_STORE_RECORD_H
+
+#include <sys/uio.h>
+
+#include "base/error.h"
+
+/* The numbers of kinds and parts are stored on disk and never change. */
+typedef enum emb_record_kind {
+    EMB_RECORD_CREATE = 1, /* NAME, OPTIONS */
+    EMB_RECORD_ALTER = 2,  /* OPTIONS */
+    EMB_RECORD_DROP = 3,
+    EMB_RECORD_RENAME = 4, /* NAME; drops the table that had it */
+    EMB_RECORD_TOUCH = 5,  /* IDS: those that are missing get their initial value */
+    EMB_RECORD_SET = 6,    /* IDS, VALUES, perhaps STATE */
+    EMB_RECORD_MERGE = 7,  /* IDS, VALUES, perhaps SCALE */
+    EMB_RECORD_DELETE = 8  /* IDS */
+} emb_record_kind;
+
+typedef enum emb_part {
+    EMB_PART_NAME = 0,
+    EMB_PART_OPTIONS = 1, /* text, as EMB.CREATE or EMB.ALTER takes it */
+    EMB_PART_IDS = 2,     /* int64 */
+    EMB_PART_VALUES = 3,  /* a row per id, in the record's dtype */
+    EMB_PART_STATE = 4,   /* the optimizer's state per id */
+    EMB_PART_SCALE = 5,   /* one f64 */
+    EMB_PART_ONCE = 6,    /* one emb_mark */
+    EMB_PART_COUNT
+} emb_part;
+
+typedef struct emb_record {
+    emb_record_kind kind;
+    emb_dtype dtype;
+    uint64_t table; /* its number, which no rename changes and no later table gets */
+    emb_bytes parts[EMB_PART_COUNT]; /* `data` is NULL for a part that is absent */
+} emb_record;
+
+/* A record as bytes, ready for writev: a head, then its parts where they already lie. */
+typedef struct emb_encoded {
+    struct iovec pieces[1 + EMB_PART_COUNT];
+    size_t piece_count;
+    size_t bytes;
+    char head[16 + 8 * EMB_PART_COUNT];
+} emb_encoded;
+
+/* The head is: u64 table, u16 kind, u16 dtype, u32 mask of the parts present, and a u64 length for
+ * each of those, in order. */
+void emb_record_encode(const emb_record *record, emb_encoded *encoded);
+
+/* Takes any bytes. The record then borrows from them; what the parts hold is checked when it is
+ * applied. */
+emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *error);
+
+#endif

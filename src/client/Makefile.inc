@@ -1,0 +1,1 @@
+pkginclude_HEADERS += include/embstore/embstore.h

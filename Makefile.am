@@ -23,7 +23,6 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)/src \
 # Contraction into FMA would make stored bits depend on the CPU.
 AM_CFLAGS = -std=gnu11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hidden \
 	$(WARN_CFLAGS) $(SANITIZER_CFLAGS)
-FUZZER_LDFLAGS = -fsanitize=fuzzer
 
 bin_PROGRAMS =
 noinst_PROGRAMS =
@@ -41,7 +40,8 @@ TESTS = $(UNIT_TESTS)
 EXTRA_PROGRAMS = $(FUZZERS)
 BUILT_SOURCES =
 CLEANFILES = $(FUZZERS)
-EXTRA_DIST = .clang-format
+EXTRA_DIST = .clang-format .clang-tidy pyproject.toml requirements-lint.txt requirements-test.txt \
+	scripts
 
 include src/base/Makefile.inc
 include src/tensor/Makefile.inc

@@ -42,6 +42,7 @@ AS_CASE([$enable_sanitizer],
     [thread], [SANITIZER_CFLAGS="-fsanitize=thread"],
     [AC_MSG_ERROR([--enable-sanitizer: expected address, thread or fuzzer, got '$enable_sanitizer'])])
 AC_SUBST([SANITIZER_CFLAGS])
+AC_SUBST([FUZZER_LDFLAGS], [-fsanitize=fuzzer])
 
 AC_CONFIG_FILES([Makefile embstore.pc])
 AC_OUTPUT

@@ -1,0 +1,142 @@
+# shellcheck shell=bash
+# What the scripts share: where things go, what to install and how to build. Source it.
+#
+#   EMBSTORE_VENV             the Python environment for tests and linters (default: .venv)
+#   EMBSTORE_CONFIGURE_FLAGS  more flags for configure, such as --enable-werror
+
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+VENV=${EMBSTORE_VENV:-$ROOT/.venv}
+JOBS=$(nproc)
+
+BUILD_PACKAGES=(autoconf automake libtool pkg-config make gcc libc6-dev libevent-dev
+    libjemalloc-dev libxxhash-dev libhiredis-dev libjansson-dev uthash-dev libunistring-dev)
+TEST_PACKAGES=(libcmocka-dev python3-venv ca-certificates redis-tools nodejs node-redis)
+CLANG_PACKAGES=(clang libclang-rt-dev)
+LINT_PACKAGES=(git clang-format clang-tidy shellcheck)
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# Prints the comment at the top of the running script.
+usage() {
+    sed -n '2,/^$/s/^# \?//p' "$0"
+    exit
+}
+
+has_apt() {
+    command -v apt-get >/dev/null
+}
+
+apt_as_root() {
+    local sudo=()
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "this needs root or sudo: apt-get $*"
+        sudo=(sudo)
+    fi
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2
+}
+
+# One unreachable source fails the update, though it may hold nothing that we need.
+apt_update() {
+    apt_as_root update || echo "apt-get update failed; trying the package lists at hand" >&2
+}
+
+# install_packages NAME...: installs those that are missing. Without apt, it only names them.
+install_packages() {
+    if ! has_apt; then
+        echo "This is not Debian or Ubuntu. You need your system's equivalents of: $*" >&2
+        return
+    fi
+    local name missing=()
+    for name; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] ||
+            missing+=("$name")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}" >&2
+    apt_update
+    apt_as_root install -y --no-install-recommends "${missing[@]}"
+}
+
+# install_requirements FILE: installs a requirements file, unless $VENV has it as it stands.
+install_requirements() {
+    cmp -s "$ROOT/$1" "$VENV/$1" && return
+    echo "Installing $1 into $VENV" >&2
+    [[ -x $VENV/bin/pip ]] || python3 -m venv "$VENV"
+    "$VENV/bin/pip" install -q --disable-pip-version-check -r "$ROOT/$1"
+    cp "$ROOT/$1" "$VENV/$1"
+}
+
+# Unpacked beside the Python tools, because installing it would start a service on every interface.
+unpack_redis_exporter() {
+    local name=prometheus-redis-exporter scratch
+    [[ -x $VENV/bin/$name ]] && return
+    has_apt || { install_packages "$name" && return; }
+    scratch=$(mktemp -d)
+    (
+        cd "$scratch"
+        apt-get -qq download "$name" 2>/dev/null || { apt_update && apt-get -qq download "$name"; }
+        dpkg-deb --extract ./*.deb .
+    )
+    install "$scratch/usr/bin/$name" "$VENV/bin/"
+    rm -r "$scratch"
+}
+
+setup_build() {
+    install_packages "${BUILD_PACKAGES[@]}"
+}
+
+setup_test() {
+    install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+    install_requirements requirements-test.txt
+    unpack_redis_exporter
+}
+
+setup_clang() {
+    install_packages "${BUILD_PACKAGES[@]}" "${CLANG_PACKAGES[@]}"
+}
+
+# The linters read the tests' headers and modules too.
+setup_lint() {
+    setup_test
+    install_packages "${LINT_PACKAGES[@]}"
+    install_requirements requirements-lint.txt
+}
+
+# configure_build plain|address|thread|fuzzer: sets $BUILD to that configured folder.
+configure_build() {
+    local flags
+    read -ra flags <<<"${EMBSTORE_CONFIGURE_FLAGS:-}"
+    [[ $1 == plain ]] || flags+=("--enable-sanitizer=$1")
+    # gcc has no libFuzzer, and rejects atomic fences under ThreadSanitizer.
+    [[ $1 != thread && $1 != fuzzer ]] || flags+=(CC=clang)
+    BUILD=$ROOT/build/$1
+
+    [[ -f $ROOT/Makefile.in && -x $ROOT/configure ]] || quietly autoreconf --install "$ROOT"
+    [[ -f $BUILD/flags && $(<"$BUILD/flags") == "${flags[*]}" ]] && return
+    mkdir -p "$BUILD"
+    # A relative path, since make cannot work with spaces in the checkout's name.
+    (cd "$BUILD" && quietly ../../configure "${flags[@]}" && quietly make clean)
+    echo "${flags[*]}" >"$BUILD/flags"
+}
+
+# quietly COMMAND...: shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || die "$1 failed:"$'\n'"$output"
+}
+
+# run_make [TARGET...]: runs make in $BUILD on every core.
+run_make() {
+    make -s -C "$BUILD" -j "$JOBS" "$@"
+}
+
+# make_value NAME: prints the words of a make variable, one a line.
+make_value() {
+    run_make --eval "print-value: ; @printf '%s\\n' \$($1)" print-value
+}

@@ -38,7 +38,7 @@ apt_as_root() {
         sudo=(sudo)
     fi
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2
+        apt-get -qq -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "$@" >&2
 }
 
 # One unreachable source fails the update, though it may hold nothing that we need.
@@ -118,7 +118,10 @@ configure_build() {
     BUILD=$ROOT/build/$1
 
     [[ -f $ROOT/Makefile.in && -x $ROOT/configure ]] || quietly autoreconf --install "$ROOT"
-    [[ -f $BUILD/flags && $(<"$BUILD/flags") == "${flags[*]}" ]] && return
+    if [[ -f $BUILD/Makefile ]]; then
+        # A folder that was configured by hand has no record of its flags, and is left as it is.
+        [[ -f $BUILD/flags && $(<"$BUILD/flags") != "${flags[*]}" ]] || return 0
+    fi
     mkdir -p "$BUILD"
     # A relative path, since make cannot work with spaces in the checkout's name.
     (cd "$BUILD" && quietly ../../configure "${flags[@]}" && quietly make clean)

@@ -1,7 +1,6 @@
-# `make check` runs the C unit tests; scripts/test adds pytest. The archive takes the whole folder,
-# so that a new test or fixture needs no line here.
-EXTRA_DIST += tests
-
+# `make check` runs the C unit tests; scripts/test adds pytest. The archive takes pytest's files by
+# pattern, so that a new test, fixture or seed needs no line here.
 dist-hook:
-	chmod -R u+w $(distdir)/tests
-	find $(distdir)/tests -name __pycache__ -prune -exec rm -r {} +
+	out=$$(cd $(distdir) && pwd) && cd $(srcdir) && \
+	find tests -type f \( -name '*.py' -o -name '*.js' -o -path '*/fixtures/*' -o -path '*/seeds/*' \) \
+		-exec cp -f --parents --no-preserve=mode -t "$$out" {} +

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { ALIGN_BYTES = 64, SMALLEST_BLOCK_BYTES = 16 * 1024 };
+enum { ALIGN_BYTES = 64, SMALLEST_BLOCK_BYTES = 16 * 1024, MOST_KEPT_BYTES = 1024 * 1024 };
 
 typedef struct emb_scratch_block {
     struct emb_scratch_block *older;
@@ -41,11 +41,13 @@ void *emb_scratch_take(emb_scratch *scratch, size_t count, size_t item_bytes, em
 
 void emb_scratch_reset(emb_scratch *scratch)
 {
-    if (scratch->block && scratch->block->older) {
+    const block *last = scratch->block;
+    if (last && (last->older || last->bytes > MOST_KEPT_BYTES)) {
         /* One block for it all, so that the next command like this one allocates nothing. */
-        size_t bytes = scratch->block->wanted_bytes + scratch->used_bytes;
+        size_t bytes = last->wanted_bytes + scratch->used_bytes;
         emb_scratch_release(scratch);
-        (void)add_block(scratch, bytes + bytes / 8);
+        if (bytes <= MOST_KEPT_BYTES)
+            (void)add_block(scratch, bytes);
     }
     scratch->used_bytes = sizeof(block);
 }

@@ -22,7 +22,7 @@ typedef struct emb_scratch {
 /* Returns room for `count` items, aligned to 64 bytes and not cleared; or NULL and EMB_OOM. */
 void *emb_scratch_take(emb_scratch *scratch, size_t count, size_t item_bytes, emb_error *error);
 
-/* Ends the life of all that was taken. */
+/* Ends the life of all that was taken, and keeps up to 1 MiB for next time. */
 void emb_scratch_reset(emb_scratch *scratch);
 
 /* The same, and hands the memory back. The scratch can be used again. */

@@ -26,7 +26,7 @@ typedef enum emb_read_end {
 typedef enum emb_fill {
     EMB_FILL_INIT, /* its initial value; an error if the table has no initializer */
     EMB_FILL_ZEROS,
-    EMB_FILL_NOTHING
+    EMB_FILL_NOTHING /* the caller will; the row's contents are undefined */
 } emb_fill;
 
 typedef struct emb_read {
@@ -45,5 +45,8 @@ emb_read_end emb_view_read(const emb_view *view, emb_read *read, emb_scratch *sc
 
 /* Copies the table's dtype, dim, initializer and seed. Never EMB_READ_FAILED. */
 emb_read_end emb_view_recipe(const emb_view *view, emb_row_recipe *recipe);
+
+/* The error for a missing id where an initial value is needed and the table has no initializer. */
+emb_status emb_no_initial_value(int64_t id, emb_error *error);
 
 #endif

@@ -1,0 +1,207 @@
+#include "view/read.h"
+
+#include "tensor/convert.h"
+#include "view/probe.h"
+
+enum {
+    /* A block is read under one generation, and is what a change of shape makes us do again. */
+    BLOCK_ROWS = 1024,
+    BLOCK_BYTES = 256 * 1024,
+    BLOCK_TRIES = 8,
+    /* A writer is in a bucket for nanoseconds, unless it has lost its CPU. */
+    SPINS = 1000
+};
+
+typedef struct reader {
+    const emb_view *view;
+    emb_lens lens;
+    uint64_t generation;
+    size_t row_bytes; /* 0 if the rows are not wanted */
+} reader;
+
+static inline void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static inline bool shape_unchanged(const reader *self)
+{
+    atomic_thread_fence(memory_order_acquire);
+    return atomic_load_explicit(&self->view->descriptor->generation, memory_order_relaxed) ==
+           self->generation;
+}
+
+static inline bool bucket_unchanged(const emb_hit *hit)
+{
+    atomic_thread_fence(memory_order_acquire);
+    uint16_t now = atomic_load_explicit(&hit->bucket->version, memory_order_relaxed);
+    return now == hit->version && now % 2 == 0;
+}
+
+static emb_read_end focus(reader *self)
+{
+    const emb_descriptor *descriptor = self->view->descriptor;
+    for (int spin = 0; spin < SPINS; spin++, relax()) {
+        self->generation = atomic_load_explicit(&descriptor->generation, memory_order_acquire);
+        uint64_t binding = descriptor->binding;
+        self->lens = (emb_lens){self->view->region, descriptor->shape};
+        if (self->generation % 2 == 0 && shape_unchanged(self))
+            return !self->view->binding || binding == self->view->binding ? EMB_READ_DONE
+                                                                          : EMB_READ_GONE;
+    }
+    return EMB_READ_BUSY;
+}
+
+emb_read_end emb_view_recipe(const emb_view *view, emb_row_recipe *recipe)
+{
+    reader self = {.view = view};
+    emb_read_end end = focus(&self);
+    *recipe = self.lens.shape.recipe;
+    return end;
+}
+
+static inline bool copy_hit(const emb_hit *hit, int64_t id, char *out, size_t row_bytes)
+{
+    if (emb_row_id(hit->row) != id)
+        return false;
+    if (row_bytes)
+        memcpy(out, emb_row_values(hit->row), row_bytes);
+    return bucket_unchanged(hit);
+}
+
+/* For a tag that was another id's, or a bucket that a writer was in. */
+static __attribute__((noinline)) bool copy_again(const reader *self, int64_t id, uint64_t hash,
+                                                 emb_hit *hit, char *out)
+{
+    /* A try at a wide row takes long by itself. */
+    size_t tries = BLOCK_TRIES + SPINS / (1 + self->row_bytes / 1024);
+    for (; tries > 0 && shape_unchanged(self); tries--, relax()) {
+        if (!emb_probe_exactly(&self->lens, id, hash, hit))
+            return false;
+        if (!hit->row || copy_hit(hit, id, out, self->row_bytes))
+            return true;
+    }
+    return false;
+}
+
+/* Copies the rows that exist, as they are stored. Only their being NULL or not means anything in
+ * `hits` afterwards. */
+static bool try_block(const reader *self, emb_ids ids, char *out, emb_hit *hits, size_t *missing)
+{
+    uint64_t hashes[BLOCK_ROWS];
+    emb_hash_ids(ids, self->lens.shape.hash_seed, hashes);
+    if (!emb_probe(&self->lens, hashes, ids.count, hits))
+        return false;
+
+    const size_t row_bytes = self->row_bytes;
+    const emb_lookahead ahead = emb_lookahead_for(sizeof(int64_t) + row_bytes);
+    size_t misses = 0;
+    for (size_t i = 0; i < ids.count; i++) {
+        emb_prefetch_rows(ahead, hits, i, ids.count);
+        emb_hit *hit = &hits[i];
+        char *row = out + i * row_bytes;
+        if (hit->row && !copy_hit(hit, ids.at[i], row, row_bytes) &&
+            !copy_again(self, ids.at[i], hashes[i], hit, row))
+            return false;
+        misses += !hit->row;
+    }
+    *missing = misses;
+    return shape_unchanged(self);
+}
+
+static emb_read_end read_block(reader *self, emb_ids ids, char *out, emb_hit *hits, size_t *missing)
+{
+    for (int try = 0; try < BLOCK_TRIES; try++) {
+        if (try_block(self, ids, out, hits, missing))
+            return EMB_READ_DONE;
+        if (shape_unchanged(self))
+            break; /* so it was a bucket that stayed busy */
+        emb_read_end end = focus(self);
+        if (end != EMB_READ_DONE)
+            return end;
+    }
+    return EMB_READ_BUSY;
+}
+
+emb_status emb_no_initial_value(int64_t id, emb_error *error)
+{
+    return emb_fail(error, EMB_ERR,
+                    "id %lld is missing, and the table has no initializer (INIT NONE)",
+                    (long long)id);
+}
+
+/* With EMB_FILL_NOTHING the rows are zeroed all the same: they may hold half of a failed try. */
+static emb_status fill_missing(const reader *self, emb_fill fill, emb_ids ids, const emb_hit *hits,
+                               char *out, emb_error *error)
+{
+    const emb_row_recipe *recipe = &self->lens.shape.recipe;
+    for (size_t i = 0; i < ids.count; i++, out += self->row_bytes) {
+        if (hits[i].row)
+            continue;
+        if (fill != EMB_FILL_INIT)
+            memset(out, 0, self->row_bytes);
+        else if (recipe->init.kind == EMB_INIT_NONE)
+            return emb_no_initial_value(ids.at[i], error);
+        else
+            emb_init_row(recipe, ids.at[i], out);
+    }
+    return EMB_OK;
+}
+
+/* Reads the next block. `staging` is where it goes on its way to another dtype, or NULL. */
+static emb_read_end advance(reader *self, emb_read *read, emb_ids ids, char *staging,
+                            emb_error *error)
+{
+    static char nowhere;
+    const emb_row_recipe *recipe = &self->lens.shape.recipe;
+    char *out = read->rows
+                    ? (char *)read->rows + read->done * emb_row_bytes(read->dtype, recipe->dim)
+                    : &nowhere;
+    char *stored = staging ? staging : out;
+    emb_hit hits[BLOCK_ROWS];
+    size_t missing;
+    emb_read_end end = read_block(self, ids, stored, hits, &missing);
+    if (end != EMB_READ_DONE)
+        return end;
+
+    if (read->rows && missing && fill_missing(self, read->fill, ids, hits, stored, error) != EMB_OK)
+        return EMB_READ_FAILED;
+    emb_matrix rows = {stored, recipe->dtype, ids.count, recipe->dim};
+    if (staging && emb_matrix_convert(rows, read->dtype, EMB_FRACTIONS_ROUNDED, out, error))
+        return EMB_READ_FAILED;
+    for (size_t i = 0; read->found && i < ids.count; i++)
+        read->found[read->done + i] = hits[i].row != NULL;
+    read->done += ids.count;
+    read->missing += missing;
+    return EMB_READ_DONE;
+}
+
+emb_read_end emb_view_read(const emb_view *view, emb_read *read, emb_scratch *scratch,
+                           emb_error *error)
+{
+    reader self;
+    self.view = view;
+    emb_read_end end = focus(&self);
+    if (end != EMB_READ_DONE)
+        return end;
+
+    const emb_row_recipe *recipe = &self.lens.shape.recipe;
+    self.row_bytes = read->rows ? emb_row_bytes(recipe->dtype, recipe->dim) : 0;
+    size_t block_rows = EMB_MIN(read->ids.count - read->done, (size_t)BLOCK_ROWS);
+    if (block_rows * self.row_bytes > BLOCK_BYTES)
+        block_rows = (BLOCK_BYTES + self.row_bytes - 1) / self.row_bytes;
+    char *staging = NULL;
+    if (read->rows && read->dtype != recipe->dtype) {
+        staging = emb_scratch_take(scratch, block_rows, self.row_bytes, error);
+        if (!staging)
+            return EMB_READ_FAILED;
+    }
+    while (end == EMB_READ_DONE && read->done < read->ids.count)
+        end =
+            advance(&self, read, emb_ids_slice(read->ids, read->done, block_rows), staging, error);
+    return end;
+}

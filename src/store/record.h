@@ -30,12 +30,22 @@ typedef enum emb_part {
     EMB_PART_COUNT
 } emb_part;
 
+/* What makes a resend recognisable: `ONCE writer seq`, and what was sent with it. */
+typedef struct emb_mark {
+    uint64_t writer[2]; /* a hash of the name */
+    int64_t seq;
+    uint64_t payload; /* a hash of the rest of the record */
+} emb_mark;
+
 typedef struct emb_record {
     emb_record_kind kind;
     emb_dtype dtype;
-    uint64_t table; /* its number, which no rename changes and no later table gets */
+    uint64_t table;                  /* its number, which no rename changes */
     emb_bytes parts[EMB_PART_COUNT]; /* `data` is NULL for a part that is absent */
 } emb_record;
+
+/* Call it when the record holds all that the writer sent. */
+emb_mark emb_mark_make(emb_bytes writer, int64_t seq, const emb_record *record);
 
 /* A record as bytes, ready for writev: a head, then its parts where they already lie. */
 typedef struct emb_encoded {

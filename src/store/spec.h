@@ -6,14 +6,37 @@
 #include "tensor/init.h"
 #include "tensor/optimizer.h"
 
-typedef enum emb_evict { EMB_EVICT_NONE, EMB_EVICT_LRU, EMB_EVICT_LFU } emb_evict;
-
 typedef struct emb_spec {
     emb_row_recipe recipe;
     emb_optimizer optimizer;
 } emb_spec;
 
-enum { EMB_MAX_NAME_BYTES = 255, EMB_SPEC_TEXT_BYTES = 768 };
+enum {
+    EMB_MAX_NAME_BYTES = 255,
+    EMB_OPTION_TEXT_BYTES = EMB_INIT_TEXT_BYTES,
+    EMB_SPEC_TEXT_BYTES = 768
+};
+
+typedef struct emb_option emb_option;
+
+struct emb_option {
+    const char *name;  /* "DIM" */
+    const char *value; /* "n": how the usage line shows what follows the name */
+    const char *summary;
+    bool alterable;
+    bool is_integer; /* so replied as one */
+    emb_knob knob;   /* for the options that tune the optimizer */
+    /* Reads the value from the start of `words`, which are at least one, and counts those `used`.
+     */
+    emb_status (*parse)(const emb_option *option, const emb_bytes *words, size_t count,
+                        size_t *used, emb_spec *spec, emb_error *error);
+    /* Writes the value and a NUL; equal values give equal text. False if the table has no use for
+     * the option. */
+    bool (*format)(const emb_option *option, const emb_spec *spec, char out[EMB_OPTION_TEXT_BYTES]);
+};
+
+/* Ends with a row that has no name. */
+extern const emb_option emb_table_options[];
 
 /* Accepts 1 to 255 bytes of printable UTF-8. */
 emb_status emb_name_check(emb_bytes name, emb_error *error);
@@ -24,5 +47,14 @@ emb_status emb_spec_parse(emb_bytes name, emb_bytes options, emb_spec *spec, emb
 
 /* Writes every option, and a NUL: the text reads back to `spec` under any name and any defaults. */
 void emb_spec_format(const emb_spec *spec, char out[EMB_SPEC_TEXT_BYTES]);
+
+/* Succeeds if each of EMB.CREATE's `options` equals the table's, as it was created or as it is now.
+ */
+emb_status emb_spec_match(emb_bytes options, const emb_spec *created, const emb_spec *now,
+                          emb_error *error);
+
+/* Gives what `now` becomes under EMB.ALTER's `options`. */
+emb_status emb_spec_alter(emb_bytes options, const emb_spec *now, emb_spec *altered,
+                          emb_error *error);
 
 #endif

@@ -25,9 +25,11 @@ typedef struct emb_session {
      * without it. It takes no lock of the store's or the journal's. */
     void (*will_block)(struct emb_session *session);
     uint64_t journal_position; /* the journal's note of the last record that this session added */
+    uint64_t names_seen;       /* the catalog's version when the session last looked a table up */
     unsigned exclusions;       /* how many emb_store_exclude calls are open */
     bool in_transaction;
     bool hides_names; /* it is changing the catalog, so others wait to look a name up */
+    bool outdated; /* a write failed because its table lost the name meanwhile: look it up again */
 } emb_session;
 
 static inline void emb_session_will_block(emb_session *session)
@@ -75,6 +77,13 @@ void emb_table_release(emb_table *table);
 
 /* Pins every table, oldest first. The array is in the session's scratch. */
 emb_status emb_store_list(emb_session *session, emb_table ***tables, size_t *count);
+
+/* These four exclude all writers for a moment. `options` is text, as the commands take it. Creating
+ * a table that exists changes nothing, and fails if an option differs. */
+emb_status emb_store_create(emb_session *session, emb_bytes name, emb_bytes options);
+emb_status emb_store_alter(emb_session *session, emb_bytes name, emb_bytes options);
+emb_status emb_store_drop(emb_session *session, emb_bytes name);
+emb_status emb_store_rename(emb_session *session, emb_bytes from, emb_bytes to, bool replace);
 
 /* Makes an empty table that has no name yet, and pins it. Nobody else sees it, and writes to it are
  * not journalled. `number` is the one that it had when it was saved, or 0 for a new one. */

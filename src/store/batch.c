@@ -1,0 +1,209 @@
+#include "store/batch.h"
+
+#include <math.h>
+
+#include "store/table.h"
+#include "tensor/convert.h"
+#include "tensor/update.h"
+
+/* A record on its way to becoming a batch. */
+typedef struct work {
+    emb_session *session;
+    const emb_table *table;
+    const emb_record *record;
+    emb_batch *batch;
+    size_t given;      /* ids in the record */
+    uint32_t *entries; /* for each of them, its entry in the batch */
+} work;
+
+static void *take(const work *self, size_t count, size_t item_bytes)
+{
+    return emb_scratch_take(&self->session->scratch, count, item_bytes, &self->session->error);
+}
+
+static emb_status find_distinct(work *self, emb_ids given)
+{
+    enum { AHEAD = 16, ROOMY_UP_TO = 16384 };
+    /* While it fits the cache, a sparser table saves more in branches than it costs to clear. */
+    size_t wanted = given.count * (given.count <= ROOMY_UP_TO ? 4 : 2);
+    size_t mask = (UINT64_MAX >> __builtin_clzll((wanted - !!wanted) | 1));
+    uint32_t *seen = take(self, mask + 1, sizeof *seen); /* an entry plus one, or 0 */
+    int64_t *ids = take(self, given.count, sizeof *ids);
+    uint64_t *hashes = take(self, given.count + AHEAD, sizeof *hashes);
+    uint32_t *entries = take(self, given.count, sizeof *entries);
+    if (!seen || !ids || !hashes || !entries)
+        return EMB_OOM;
+    memset(seen, 0, (mask + 1) * sizeof *seen);
+    memset(hashes + given.count, 0, AHEAD * sizeof *hashes);
+    emb_hash_ids(given, self->table->lens.shape.hash_seed, hashes);
+
+    uint32_t count = 0;
+    for (size_t i = 0; i < given.count; i++) {
+        __builtin_prefetch(&seen[hashes[i + AHEAD] & mask]);
+        int64_t id = given.at[i];
+        size_t at = hashes[i] & mask;
+        while (seen[at] && ids[seen[at] - 1] != id)
+            at = (at + 1) & mask;
+        if (!seen[at]) {
+            ids[count] = id;
+            hashes[count] = hashes[i];
+            seen[at] = ++count;
+        }
+        entries[i] = seen[at] - 1;
+    }
+    self->batch->ids = (emb_ids){ids, count};
+    self->batch->hashes = hashes;
+    self->entries = entries;
+    return EMB_OK;
+}
+
+/* Checks a part that holds a row for each id, and gives it as `to`. */
+static emb_status read_rows(const work *self, emb_bytes part, emb_matrix rows, emb_dtype to,
+                            const char *what, const char **data)
+{
+    emb_error *error = &self->session->error;
+    size_t bytes = rows.count * emb_row_bytes(rows.dtype, rows.dim);
+    if (part.size != bytes)
+        return emb_fail(error, EMB_ERR,
+                        "expected %zu bytes of %s (%zu ids by %zu %s values), got %zu", bytes, what,
+                        rows.count, rows.dim, emb_dtypes[rows.dtype].name, part.size);
+    rows.data = *data = part.data;
+    if (!bytes || rows.dtype == to)
+        return bytes ? emb_matrix_check(rows, error) : EMB_OK;
+    char *converted = take(self, rows.count, emb_row_bytes(to, rows.dim));
+    *data = converted;
+    return converted ? emb_matrix_convert(rows, to, EMB_FRACTIONS_REFUSED, converted, error)
+                     : EMB_OOM;
+}
+
+static emb_status read_values(const work *self, emb_dtype to, const char **data)
+{
+    emb_matrix rows = {NULL, self->record->dtype, self->given, self->table->created.recipe.dim};
+    return read_rows(self, self->record->parts[EMB_PART_VALUES], rows, to, "rows", data);
+}
+
+static const char **last_of_each(const work *self, const char *rows, size_t row_bytes)
+{
+    const char **last = take(self, self->batch->ids.count, sizeof *last);
+    for (size_t i = 0; last && i < self->given; i++)
+        last[self->entries[i]] = rows + i * row_bytes;
+    return last;
+}
+
+static emb_status prepare_state(const work *self, emb_bytes part)
+{
+    const emb_spec *spec = &self->table->created;
+    emb_dtype dtype = emb_dtypes[spec->recipe.dtype].work;
+    emb_matrix rows = {NULL, dtype, self->given,
+                       emb_optimizer_state_dim(spec->optimizer.kind, spec->recipe.dim)};
+    const char *states;
+    EMB_TRY(read_rows(self, part, rows, dtype, "state", &states));
+    if (rows.dim == 0)
+        return EMB_OK;
+    EMB_TRY(emb_optimizer_check_state(spec->optimizer.kind, spec->recipe.dtype, spec->recipe.dim,
+                                      states, rows.count, &self->session->error));
+    self->batch->states = last_of_each(self, states, emb_row_bytes(dtype, rows.dim));
+    return self->batch->states ? EMB_OK : EMB_OOM;
+}
+
+static emb_status prepare_set(const work *self)
+{
+    const emb_row_recipe *recipe = &self->table->created.recipe;
+    const char *rows;
+    EMB_TRY(read_values(self, recipe->dtype, &rows));
+    self->batch->inputs = last_of_each(self, rows, emb_row_bytes(recipe->dtype, recipe->dim));
+    if (!self->batch->inputs)
+        return EMB_OOM;
+    emb_bytes state = self->record->parts[EMB_PART_STATE];
+    return state.data ? prepare_state(self, state) : EMB_OK;
+}
+
+/* Only an id that comes more than once gets a vector of its own. */
+static emb_status sum_duplicates(const work *self, const char *vectors, emb_dtype dtype, size_t dim)
+{
+    emb_batch *batch = self->batch;
+    size_t row_bytes = emb_row_bytes(dtype, dim);
+    size_t most_sums = EMB_MIN(batch->ids.count, self->given - batch->ids.count);
+    const char **inputs = take(self, batch->ids.count, sizeof *inputs);
+    char *sums = take(self, most_sums, row_bytes);
+    if (!inputs || !sums)
+        return EMB_OOM;
+    batch->inputs = inputs;
+    size_t sums_bytes = 0;
+    for (size_t i = 0, next_entry = 0; i < self->given; i++, vectors += row_bytes) {
+        const char **input = &inputs[self->entries[i]];
+        if (self->entries[i] == next_entry) {
+            *input = vectors;
+            next_entry++;
+            continue;
+        }
+        if ((uintptr_t)*input - (uintptr_t)sums >= sums_bytes) {
+            *input = memcpy(sums + sums_bytes, *input, row_bytes);
+            sums_bytes += row_bytes;
+        }
+        batch->overflows += emb_vector_add(dtype, dim, (char *)*input, 1, vectors);
+    }
+    if (batch->overflows && !emb_dtypes[dtype].is_float)
+        return emb_fail(&self->session->error, EMB_ERR,
+                        "the vectors of a duplicate id overflow i64 when added up");
+    return EMB_OK;
+}
+
+/* Copies a part of a fixed size, if the record has it. */
+static emb_status read_fixed(const work *self, emb_part part, void *out, size_t bytes)
+{
+    emb_bytes given = self->record->parts[part];
+    if (given.data && given.size != bytes)
+        return emb_fail(&self->session->error, EMB_ERR,
+                        "expected %zu bytes in part %d of a record, got %zu", bytes, part,
+                        given.size);
+    if (given.data)
+        memcpy(out, given.data, bytes);
+    return EMB_OK;
+}
+
+static emb_status prepare_merge(const work *self)
+{
+    const emb_row_recipe *recipe = &self->table->created.recipe;
+    const emb_dtype_info *stored = &emb_dtypes[recipe->dtype];
+    emb_error *error = &self->session->error;
+    if (recipe->dtype == EMB_Q8)
+        return emb_fail(
+            error, EMB_ERR,
+            "a q8 table is for serving: train in a float table, and copy the rows over");
+    double *scale = &self->batch->scale;
+    EMB_TRY(read_fixed(self, EMB_PART_SCALE, scale, sizeof *scale));
+    if (!stored->is_float && !(fabs(*scale) <= 0x1p53 && *scale == (double)(int64_t)*scale))
+        return emb_fail(error, EMB_ERR,
+                        "expected a whole SCALE of at most 2^53 for a table of %s, got %g",
+                        stored->name, *scale);
+    if (!(fabs(*scale) <= (stored->work == EMB_F32 ? __FLT_MAX__ : __DBL_MAX__)))
+        return emb_fail(error, EMB_ERR, "expected a SCALE within the range of %s, got %g",
+                        emb_dtypes[stored->work].name, *scale);
+    const char *vectors;
+    EMB_TRY(read_values(self, stored->work, &vectors));
+    return sum_duplicates(self, vectors, stored->work, recipe->dim);
+}
+
+emb_status emb_batch_prepare(emb_session *session, const emb_table *table, const emb_record *record,
+                             emb_batch *batch)
+{
+    emb_bytes ids = record->parts[EMB_PART_IDS];
+    work self = {session, table, record, batch, ids.size / sizeof(int64_t), NULL};
+    *batch = (emb_batch){.scale = 1, .has_mark = record->parts[EMB_PART_ONCE].data != NULL};
+    if (ids.size % sizeof(int64_t) != 0 || self.given > INT32_MAX)
+        return emb_fail(&session->error, EMB_ERR, "%zu bytes are no batch of ids", ids.size);
+    EMB_TRY(read_fixed(&self, EMB_PART_ONCE, &batch->mark, sizeof batch->mark));
+    EMB_TRY(find_distinct(&self, (emb_ids){(const void *)ids.data, self.given}));
+    switch (record->kind) {
+    case EMB_RECORD_SET:
+        return prepare_set(&self);
+    case EMB_RECORD_MERGE:
+        return prepare_merge(&self);
+    case EMB_RECORD_TOUCH:
+    case EMB_RECORD_DELETE:
+        return EMB_OK;
+    default:
+        return emb_fail(&session->error, EMB_ERR, "unknown kind of record: %d", record->kind);
+    }
+}

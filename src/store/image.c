@@ -1,0 +1,210 @@
+/* Taking an image of a table. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "store/table.h"
+
+/* The drainer holds the table's lock for a piece at a time. A writer's piece is smaller, since
+ * every table being written has one. */
+enum { DRAIN_PIECE_BYTES = 512 * 1024, WRITER_PIECE_BYTES = 128 * 1024 };
+
+struct emb_image {
+    emb_table *table;
+    emb_outline outline;
+    struct {
+        char name[EMB_MAX_NAME_BYTES + 1];
+        char number[24];
+        char updates[24];
+        char options[EMB_SPEC_TEXT_BYTES];
+        char created[EMB_SPEC_TEXT_BYTES];
+    } texts;
+    emb_receipt *receipts;
+    size_t receipts_bytes;
+
+    /* Under the table's lock. */
+    uint64_t *owed; /* a bit for each slot below `slots` */
+    uint64_t slots;
+    char *preserved_memory;
+    emb_piece preserved;
+
+    /* Under `sink_lock`, which comes after the table's. */
+    pthread_mutex_t sink_lock;
+    emb_piece_sink *sink;
+    void *context;
+    emb_error error;
+};
+
+static size_t row_bytes(const emb_image *image)
+{
+    return emb_piece_row_bytes(image->table, image->table->column_count);
+}
+
+static size_t rows_within(const emb_image *image, size_t bytes)
+{
+    return EMB_MAX(EMB_MIN(bytes / row_bytes(image), image->slots), 1);
+}
+
+static size_t owed_bytes(const emb_image *image)
+{
+    return (emb_bit_words(image->slots) + 1) * sizeof(uint64_t);
+}
+
+static emb_status deliver(emb_image *image, emb_piece *piece)
+{
+    pthread_mutex_lock(&image->sink_lock);
+    if (piece->count && image->error.code == EMB_OK)
+        image->error.code = image->sink(image->context, piece, &image->error);
+    emb_status status = image->error.code;
+    pthread_mutex_unlock(&image->sink_lock);
+    piece->count = 0;
+    return status;
+}
+
+void emb_image_preserve(emb_image *image, uint32_t row_number)
+{
+    if (row_number >= image->slots || !emb_bit_is_set(image->owed, row_number))
+        return;
+    emb_table *table = image->table;
+    size_t rows = rows_within(image, WRITER_PIECE_BYTES);
+    if (!image->preserved_memory) {
+        emb_error error;
+        image->preserved_memory = emb_table_take_heap(table, rows * row_bytes(image), &error);
+        if (!image->preserved_memory) {
+            /* The write has been journalled, so it is the image that gives way. */
+            pthread_mutex_lock(&image->sink_lock);
+            image->error = error;
+            pthread_mutex_unlock(&image->sink_lock);
+            table->image = NULL;
+            return;
+        }
+        image->preserved =
+            emb_piece_over(table, table->column_count, image->preserved_memory, rows);
+    }
+    emb_bit_flip(image->owed, row_number);
+    emb_piece_add(&image->preserved, table, table->column_count, row_number);
+    if (image->preserved.count == rows && deliver(image, &image->preserved) != EMB_OK)
+        table->image = NULL;
+}
+
+static void describe(emb_image *image)
+{
+    const emb_table *table = image->table;
+    memcpy(image->texts.name, table->name, sizeof table->name);
+    (void)snprintf(image->texts.number, sizeof image->texts.number, "%" PRIu64, table->number);
+    (void)snprintf(image->texts.updates, sizeof image->texts.updates, "%" PRIu64, table->updates);
+    emb_spec_format(&table->spec, image->texts.options);
+    emb_spec_format(&table->created, image->texts.created);
+    const emb_field fields[] = {
+        {"name", image->texts.name},       {"number", image->texts.number},
+        {"options", image->texts.options}, {"created", image->texts.created},
+        {"updates", image->texts.updates}, {"source", table->source},
+    };
+    emb_outline *outline = &image->outline;
+    memcpy(outline->fields, fields, sizeof fields);
+    outline->field_count = EMB_COUNT_OF(fields);
+
+    for (; outline->column_count < table->column_count; outline->column_count++) {
+        emb_tensor *column = &outline->columns[outline->column_count];
+        *column = table->columns[outline->column_count].tensor;
+        column->count = table->rows.count;
+    }
+    if (image->receipts)
+        outline->extras[outline->extra_count++] = (emb_tensor){
+            "once", EMB_I64, emb_once_count(table), EMB_RECEIPT_WORDS, image->receipts};
+}
+
+static emb_status cut(emb_image *image, emb_error *error)
+{
+    emb_table *table = image->table;
+    if (table->image)
+        return emb_fail(error, EMB_ERR, "the table is already being saved");
+    image->slots = table->rows.high_water;
+    image->owed = emb_table_take_heap(table, owed_bytes(image), error);
+    if (!image->owed)
+        return EMB_OOM;
+    if (image->slots)
+        memcpy(image->owed, table->rows.live, emb_bit_words(image->slots) * sizeof(uint64_t));
+    image->receipts_bytes = emb_once_count(table) * sizeof(emb_receipt);
+    if (image->receipts_bytes) {
+        image->receipts = emb_table_take_heap(table, image->receipts_bytes, error);
+        if (!image->receipts)
+            return EMB_OOM;
+        emb_once_copy(table, image->receipts);
+    }
+    describe(image);
+    table->image = image;
+    return EMB_OK;
+}
+
+emb_status emb_image_begin(emb_session *session, emb_table *table, emb_piece_sink *sink,
+                           void *context, emb_image **image)
+{
+    emb_image *made = emb_table_take_heap(table, sizeof *made, &session->error);
+    if (!made)
+        return EMB_OOM;
+    *made = (emb_image){
+        .table = table, .sink_lock = PTHREAD_MUTEX_INITIALIZER, .sink = sink, .context = context};
+    emb_table_pin(table);
+    emb_table_lock(session, table);
+    emb_status status = cut(made, &session->error);
+    emb_table_unlock(table);
+    if (status == EMB_OK)
+        *image = made;
+    else
+        emb_image_end(made);
+    return status;
+}
+
+const emb_outline *emb_image_outline(const emb_image *image)
+{
+    return &image->outline;
+}
+
+/* Afterwards, no writer touches the image. */
+static void detach(emb_image *image)
+{
+    pthread_mutex_lock(&image->table->lock);
+    if (image->table->image == image)
+        image->table->image = NULL;
+    emb_table_unlock(image->table);
+}
+
+emb_status emb_image_drain(emb_session *session, emb_image *image)
+{
+    emb_table *table = image->table;
+    size_t rows = rows_within(image, DRAIN_PIECE_BYTES);
+    char *memory = emb_table_take_heap(table, rows * row_bytes(image), &session->error);
+    if (!memory)
+        return EMB_OOM;
+    emb_piece piece = emb_piece_over(table, table->column_count, memory, rows);
+    for (uint64_t number = 0; number < image->slots && deliver(image, &piece) == EMB_OK;) {
+        emb_table_lock(session, table);
+        while (piece.count < rows &&
+               (number = emb_bit_next(image->owed, number, image->slots)) < image->slots) {
+            emb_bit_flip(image->owed, number);
+            emb_piece_add(&piece, table, table->column_count, (uint32_t)number);
+        }
+        emb_table_unlock(table);
+    }
+    detach(image);
+    (void)deliver(image, &piece);
+    emb_table_give_heap(table, memory, rows * row_bytes(image));
+    if (deliver(image, &image->preserved) != EMB_OK)
+        session->error = image->error;
+    return image->error.code;
+}
+
+void emb_image_end(emb_image *image)
+{
+    if (!image)
+        return;
+    emb_table *table = image->table;
+    detach(image);
+    emb_table_give_heap(table, image->preserved_memory,
+                        rows_within(image, WRITER_PIECE_BYTES) * row_bytes(image));
+    emb_table_give_heap(table, image->owed, owed_bytes(image));
+    emb_table_give_heap(table, image->receipts, image->receipts_bytes);
+    pthread_mutex_destroy(&image->sink_lock);
+    emb_table_give_heap(table, image, sizeof *image);
+    emb_table_release(table);
+}

@@ -1,0 +1,267 @@
+#include "store/table.h"
+
+/* Loads, in percent of the slots. Growth begins at the first, aims at the second, and is done by
+ * the third. Fuller is smaller, but more ids then lie past their home, at a cache miss each. */
+enum { BEGIN_LOAD = 70, GROWN_LOAD = 45, FINISH_LOAD = 80, FEWEST_BUCKETS = 4, MOVE_BATCH = 1024 };
+
+static size_t segment_count(const emb_index_shape *index)
+{
+    return (index->bucket_count + EMB_SEGMENT_BUCKETS - 1) >> EMB_SEGMENT_SHIFT;
+}
+
+static size_t segment_bytes(const emb_index_shape *index)
+{
+    return emb_segment_buckets(index) * sizeof(emb_bucket);
+}
+
+static uint64_t *segment_list(const emb_table *table, const emb_index_shape *index)
+{
+    return emb_region_at(table->lens.region, index->segments);
+}
+
+static uint64_t ids_at_load(const emb_index_shape *index, unsigned percent)
+{
+    return index->bucket_count * EMB_BUCKET_SLOTS * percent / 100;
+}
+
+static uint32_t *load_of(emb_table *table, emb_home home)
+{
+    bool is_next = home.index == &table->lens.shape.next_index;
+    emb_index_books *books = is_next ? &table->index.next_books : &table->index.books;
+    return &books->loads[home.position >> EMB_SEGMENT_SHIFT];
+}
+
+static bool is_full(emb_table *table, emb_home home)
+{
+    return *load_of(table, home) >= emb_segment_buckets(home.index) * EMB_BUCKET_SLOTS;
+}
+
+/* Frees an index that readers no longer look at, whose segments before `first` are gone already. */
+static void discard(emb_table *table, emb_index_shape index, emb_index_books books, size_t first)
+{
+    for (size_t segment = first; segment < books.segments_made; segment++)
+        emb_table_give_shared(table, segment_list(table, &index)[segment], segment_bytes(&index));
+    emb_table_give_shared(table, index.segments, segment_count(&index) * sizeof(uint64_t));
+    emb_table_give_heap(table, books.loads, segment_count(&index) * sizeof *books.loads);
+}
+
+static void discard_next(emb_table *table)
+{
+    discard(table, table->lens.shape.next_index, table->index.next_books, 0);
+    table->lens.shape.next_index = (emb_index_shape){0};
+    table->index.next_books = (emb_index_books){0};
+}
+
+static emb_status begin_next(emb_table *table, uint64_t ids, emb_error *error)
+{
+    uint64_t buckets = EMB_MAX(ids * 100 / GROWN_LOAD / EMB_BUCKET_SLOTS + 1, FEWEST_BUCKETS);
+    /* Once near a huge page, take it whole. */
+    if (buckets > EMB_SEGMENT_BUCKETS / 2)
+        buckets = emb_round_up(buckets, EMB_SEGMENT_BUCKETS);
+    emb_index_shape *next = &table->lens.shape.next_index;
+    emb_index_books *books = &table->index.next_books;
+    next->bucket_count = buckets;
+    books->loads = emb_table_take_heap(table, segment_count(next) * sizeof *books->loads, error);
+    if (!books->loads)
+        return EMB_OOM;
+    return emb_table_take_shared(table, segment_count(next) * sizeof(uint64_t), &next->segments,
+                                 error);
+}
+
+static emb_status make_segments(emb_table *table, size_t count, emb_error *error)
+{
+    const emb_index_shape *next = &table->lens.shape.next_index;
+    for (size_t *made = &table->index.next_books.segments_made; *made < count; ++*made)
+        EMB_TRY(emb_table_take_shared(table, segment_bytes(next), &segment_list(table, next)[*made],
+                                      error));
+    return EMB_OK;
+}
+
+static void adopt_next(emb_table *table)
+{
+    emb_shape *shape = &table->lens.shape;
+    emb_index_shape old = shape->index;
+    emb_index_books old_books = table->index.books;
+    size_t first_left = shape->moved_segments;
+    shape->index = shape->next_index;
+    shape->next_index = (emb_index_shape){0};
+    shape->moved_segments = 0;
+    table->index.books = table->index.next_books;
+    table->index.next_books = (emb_index_books){0};
+    emb_table_show(table);
+    discard(table, old, old_books, first_left);
+}
+
+static void place(emb_table *table, emb_home home, uint64_t hash, uint32_t row_number)
+{
+    emb_path path = emb_path_from(table->lens.region, home);
+    unsigned empty;
+    for (; !(empty = emb_bucket_match(path.bucket, 0)); emb_path_advance(&path))
+        path.bucket->overflow += path.bucket->overflow < UINT16_MAX;
+    int slot = __builtin_ctz(empty);
+    emb_bucket_open(path.bucket);
+    path.bucket->rows[slot] = row_number;
+    path.bucket->tags[slot] = emb_tag(hash);
+    emb_bucket_close(table->descriptor, path.bucket);
+    ++*load_of(table, home);
+}
+
+/* Chance never fills one segment ahead of the others; only ids chosen by their hashes can. */
+static emb_status uneven(emb_error *error)
+{
+    return emb_fail(error, EMB_OOM, "these ids crowd one part of the table's index");
+}
+
+static emb_status move_rows(emb_table *table, const uint32_t *numbers, size_t count,
+                            emb_error *error)
+{
+    enum { AHEAD = 48 };
+    int64_t ids[MOVE_BATCH];
+    uint64_t hashes[MOVE_BATCH];
+    for (size_t i = 0; i < count + AHEAD; i++) {
+        if (i < count)
+            __builtin_prefetch(emb_row_at(&table->lens, numbers[i]));
+        if (i >= AHEAD)
+            ids[i - AHEAD] = emb_row_id(emb_row_at(&table->lens, numbers[i - AHEAD]));
+    }
+    emb_hash_ids((emb_ids){ids, count}, table->lens.shape.hash_seed, hashes);
+    for (size_t i = 0; i < count; i++) {
+        emb_home home = emb_home_in(&table->lens.shape.next_index, hashes[i]);
+        /* What was placed so far stays unseen, and harmless as long as no row is ever added. */
+        table->index.jammed = is_full(table, home);
+        if (table->index.jammed)
+            return uneven(error);
+        place(table, home, hashes[i], numbers[i]);
+    }
+    return EMB_OK;
+}
+
+static emb_status copy_segment(emb_table *table, const emb_bucket *buckets, size_t bucket_count,
+                               emb_error *error)
+{
+    uint32_t numbers[MOVE_BATCH];
+    size_t count = 0;
+    for (const emb_bucket *bucket = buckets; bucket < buckets + bucket_count; bucket++) {
+        if (count > MOVE_BATCH - EMB_BUCKET_SLOTS) {
+            EMB_TRY(move_rows(table, numbers, count, error));
+            count = 0;
+        }
+        for (int slot = 0; slot < EMB_BUCKET_SLOTS; slot++) {
+            numbers[count] = bucket->rows[slot];
+            count += bucket->tags[slot] != 0;
+        }
+    }
+    return move_rows(table, numbers, count, error);
+}
+
+static emb_status move_segment(emb_table *table, emb_error *error)
+{
+    emb_shape *shape = &table->lens.shape;
+    size_t old_count = segment_count(&shape->index);
+    size_t moved = shape->moved_segments + 1;
+    /* Both indexes are in hash order, so this much of the old reaches as far into the new. */
+    size_t reach = (moved * segment_count(&shape->next_index) + old_count - 1) / old_count;
+    EMB_TRY(make_segments(table, reach, error));
+    uint64_t segment = segment_list(table, &shape->index)[moved - 1];
+    EMB_TRY(copy_segment(table, emb_region_at(table->lens.region, segment),
+                         emb_segment_buckets(&shape->index), error));
+    if (moved == old_count) {
+        adopt_next(table);
+        return EMB_OK;
+    }
+    shape->moved_segments = moved;
+    emb_table_show(table);
+    emb_table_give_shared(table, segment, segment_bytes(&shape->index));
+    return EMB_OK;
+}
+
+static bool is_behind(const emb_shape *shape, uint64_t ids)
+{
+    uint64_t begin = ids_at_load(&shape->index, BEGIN_LOAD);
+    uint64_t finish = ids_at_load(&shape->index, FINISH_LOAD);
+    return ids > begin &&
+           (ids - begin) * segment_count(&shape->index) > shape->moved_segments * (finish - begin);
+}
+
+bool emb_index_has_long_work(const emb_table *table, size_t extra)
+{
+    const emb_shape *shape = &table->lens.shape;
+    return shape->index.bucket_count > EMB_SEGMENT_BUCKETS / 8 &&
+           is_behind(shape, table->rows.count + extra);
+}
+
+emb_status emb_index_reserve(emb_table *table, size_t extra, emb_error *error)
+{
+    const emb_shape *shape = &table->lens.shape;
+    uint64_t ids = table->rows.count + extra;
+    emb_status status = table->index.jammed ? uneven(error) : EMB_OK;
+    while (status == EMB_OK && is_behind(shape, ids))
+        status = shape->next_index.bucket_count ? move_segment(table, error)
+                                                : begin_next(table, ids, error);
+    if (status != EMB_OK && shape->moved_segments == 0)
+        discard_next(table);
+    return status;
+}
+
+emb_status emb_index_check_room(emb_table *table, const uint64_t *hashes, const emb_hit *hits,
+                                size_t count, emb_error *error)
+{
+    size_t counted = 0;
+    for (; counted < count; counted++) {
+        if (hits[counted].row)
+            continue;
+        emb_home home = emb_home_of(&table->lens.shape, hashes[counted]);
+        if (is_full(table, home))
+            break;
+        ++*load_of(table, home);
+    }
+    for (size_t i = 0; i < counted; i++)
+        if (!hits[i].row)
+            --*load_of(table, emb_home_of(&table->lens.shape, hashes[i]));
+    return counted == count ? EMB_OK : uneven(error);
+}
+
+emb_status emb_index_init(emb_table *table, emb_error *error)
+{
+    EMB_TRY(begin_next(table, 0, error));
+    EMB_TRY(make_segments(table, 1, error));
+    adopt_next(table);
+    return EMB_OK;
+}
+
+void emb_index_free(emb_table *table)
+{
+    discard(table, table->lens.shape.index, table->index.books, table->lens.shape.moved_segments);
+    discard_next(table);
+}
+
+size_t emb_index_find(const emb_table *table, emb_ids ids, const uint64_t *hashes, emb_hit *hits)
+{
+    (void)emb_probe(&table->lens, hashes, ids.count, hits);
+    const emb_lookahead ahead = emb_lookahead_for(sizeof(int64_t));
+    size_t missing = 0;
+    for (size_t i = 0; i < ids.count; i++) {
+        emb_prefetch_rows(ahead, hits, i, ids.count);
+        if (hits[i].row && emb_row_id(hits[i].row) != ids.at[i])
+            (void)emb_probe_exactly(&table->lens, ids.at[i], hashes[i], &hits[i]);
+        missing += !hits[i].row;
+    }
+    return missing;
+}
+
+void emb_index_insert(emb_table *table, uint64_t hash, uint32_t row_number)
+{
+    place(table, emb_home_of(&table->lens.shape, hash), hash, row_number);
+}
+
+void emb_index_remove(emb_table *table, uint64_t hash, const emb_hit *hit)
+{
+    emb_bucket_open(hit->bucket);
+    hit->bucket->tags[hit->slot] = 0;
+    emb_bucket_close(table->descriptor, hit->bucket);
+    emb_home home = emb_home_of(&table->lens.shape, hash);
+    emb_path path = emb_path_from(table->lens.region, home);
+    for (; path.bucket != hit->bucket; emb_path_advance(&path))
+        path.bucket->overflow -= path.bucket->overflow < UINT16_MAX;
+    --*load_of(table, home);
+}

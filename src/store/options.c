@@ -1,0 +1,136 @@
+/* The table options: a row, a reader and a writer for each. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "store/spec.h"
+#include "tensor/literal.h"
+
+#define PARSER(name)                                                                               \
+    static emb_status name(const emb_option *option __attribute__((unused)),                       \
+                           const emb_bytes *words, size_t count __attribute__((unused)),           \
+                           size_t *used __attribute__((unused)), emb_spec *spec, emb_error *error)
+
+#define FORMATTER(name)                                                                            \
+    static bool name(const emb_option *option __attribute__((unused)), const emb_spec *spec,       \
+                     char out[EMB_OPTION_TEXT_BYTES])
+
+#define PRINT(...) (snprintf(out, EMB_OPTION_TEXT_BYTES, __VA_ARGS__) > 0)
+
+PARSER(parse_dim)
+{
+    int64_t dim;
+    EMB_TRY(emb_integer_parse(words[0], 1, EMB_MAX_DIM, &dim, error));
+    spec->recipe.dim = (uint32_t)dim;
+    return EMB_OK;
+}
+
+FORMATTER(format_dim)
+{
+    return PRINT("%" PRIu32, spec->recipe.dim);
+}
+
+PARSER(parse_dtype)
+{
+    return emb_dtype_parse(words[0], &spec->recipe.dtype, error);
+}
+
+FORMATTER(format_dtype)
+{
+    return PRINT("%s", emb_dtypes[spec->recipe.dtype].name);
+}
+
+PARSER(parse_init)
+{
+    return emb_init_parse(words, count, &spec->recipe.init, used, error);
+}
+
+FORMATTER(format_init)
+{
+    emb_init_format(&spec->recipe.init, out);
+    return true;
+}
+
+PARSER(parse_seed)
+{
+    int64_t seed;
+    if (emb_id_parse(words[0], &seed, error) != EMB_OK)
+        return emb_fail(error, EMB_ERR, "expected a 64-bit integer, got %s", EMB_QUOTE(words[0]));
+    spec->recipe.seed = (uint64_t)seed;
+    return EMB_OK;
+}
+
+FORMATTER(format_seed)
+{
+    return PRINT("%" PRId64, (int64_t)spec->recipe.seed);
+}
+
+PARSER(parse_optimizer)
+{
+    return emb_optimizer_parse(words[0], &spec->optimizer.kind, error);
+}
+
+FORMATTER(format_optimizer)
+{
+    return PRINT("%s", emb_optimizer_name(spec->optimizer.kind));
+}
+
+PARSER(parse_knob)
+{
+    return emb_real_parse(words[0], &spec->optimizer.knobs[option->knob], error);
+}
+
+FORMATTER(format_knob)
+{
+    out[emb_real_format(spec->optimizer.knobs[option->knob], out)] = '\0';
+    return emb_optimizer_uses(spec->optimizer.kind, option->knob);
+}
+
+#define KNOB(NAME, SUMMARY)                                                                        \
+    {                                                                                              \
+        .name = #NAME, .value = "x", .summary = (SUMMARY), .alterable = true,                      \
+        .knob = EMB_KNOB_##NAME, .parse = parse_knob, .format = format_knob                        \
+    }
+
+const emb_option emb_table_options[] = {
+    {.name = "DIM",
+     .value = "n",
+     .summary = "Values in a row, 1 to 65,536.",
+     .is_integer = true,
+     .parse = parse_dim,
+     .format = format_dim},
+    {.name = "DTYPE",
+     .value = "dtype",
+     .summary = "How values are stored; f32 unless given.",
+     .parse = parse_dtype,
+     .format = format_dtype},
+    {.name = "INIT",
+     .value =
+         "ZEROS | CONSTANT v | UNIFORM min max | NORMAL mean std | TRUNCNORMAL mean std | NONE",
+     .summary =
+         "The value of a new row; UNIFORM -0.05 0.05 unless given, or ZEROS for integers and "
+         "bool. With NONE, a missing id is an error wherever its value is needed. Only NONE "
+         "can be altered.",
+     .alterable = true,
+     .parse = parse_init,
+     .format = format_init},
+    {.name = "SEED",
+     .value = "s",
+     .summary = "With the id, it decides a row's initial value; a hash of the name unless given.",
+     .is_integer = true,
+     .parse = parse_seed,
+     .format = format_seed},
+    {.name = "OPTIMIZER",
+     .value = "name",
+     .summary = "How gradients change a row; SGD unless given.",
+     .parse = parse_optimizer,
+     .format = format_optimizer},
+    KNOB(LR, "The learning rate."),
+    KNOB(MOMENTUM, "The decay of the velocity, for MOMENTUM and NESTEROV."),
+    KNOB(BETA1, "The decay of the mean gradient, for ADAM and AMSGRAD."),
+    KNOB(BETA2, "The decay of the mean squared gradient, for ADAM and AMSGRAD."),
+    KNOB(EPS, "Added to the root that a step is divided by."),
+    KNOB(ACCUMULATOR, "Where a new row's sum of squared gradients starts."),
+    KNOB(L1, "The L1 penalty, for FTRL."),
+    KNOB(L2, "The L2 penalty, for FTRL."),
+    {0},
+};

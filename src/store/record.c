@@ -1,0 +1,70 @@
+#include "store/record.h"
+
+#include <xxhash.h>
+
+#include "tensor/dtype.h"
+
+typedef struct head {
+    uint64_t table;
+    uint16_t kind;
+    uint16_t dtype;
+    uint32_t parts;
+} head;
+
+emb_mark emb_mark_make(emb_bytes writer, int64_t seq, const emb_record *record)
+{
+    XXH128_hash_t name = XXH3_128bits(writer.data, writer.size);
+    uint64_t digests[1 + EMB_PART_COUNT] = {(uint64_t)record->kind << 32 | record->dtype};
+    size_t count = 1;
+    for (unsigned part = 0; part < EMB_PART_COUNT; part++)
+        if (record->parts[part].data)
+            digests[count++] =
+                XXH3_64bits(record->parts[part].data, record->parts[part].size) + part;
+    return (emb_mark){
+        {name.low64, name.high64}, seq, XXH3_64bits(digests, count * sizeof *digests)};
+}
+
+void emb_record_encode(const emb_record *record, emb_encoded *encoded)
+{
+    head fixed = {record->table, (uint16_t)record->kind, (uint16_t)record->dtype, 0};
+    char *lengths = encoded->head + sizeof fixed;
+    encoded->piece_count = 1;
+    encoded->bytes = 0;
+    for (unsigned part = 0; part < EMB_PART_COUNT; part++) {
+        emb_bytes bytes = record->parts[part];
+        if (!bytes.data)
+            continue;
+        fixed.parts |= 1U << part;
+        lengths = mempcpy(lengths, &bytes.size, sizeof(uint64_t));
+        encoded->pieces[encoded->piece_count++] = (struct iovec){(void *)bytes.data, bytes.size};
+        encoded->bytes += bytes.size;
+    }
+    memcpy(encoded->head, &fixed, sizeof fixed);
+    encoded->pieces[0] = (struct iovec){encoded->head, (size_t)(lengths - encoded->head)};
+    encoded->bytes += encoded->pieces[0].iov_len;
+}
+
+emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *error)
+{
+    head fixed;
+    if (bytes.size < sizeof fixed)
+        return emb_fail(error, EMB_ERR, "a record of %zu bytes is too short", bytes.size);
+    memcpy(&fixed, bytes.data, sizeof fixed);
+    if (fixed.dtype >= EMB_DTYPE_COUNT || fixed.parts >> EMB_PART_COUNT)
+        return emb_fail(error, EMB_ERR, "a record has an unknown dtype or part");
+    *record = (emb_record){.kind = fixed.kind, .dtype = fixed.dtype, .table = fixed.table};
+
+    const emb_packed_i64 *lengths = (const void *)(bytes.data + sizeof fixed);
+    size_t at = sizeof fixed + sizeof *lengths * (size_t)__builtin_popcount(fixed.parts);
+    for (unsigned part = 0; part < EMB_PART_COUNT; part++) {
+        if (!(fixed.parts >> part & 1))
+            continue;
+        if (at > bytes.size || (size_t)*lengths > bytes.size - at)
+            return emb_fail(error, EMB_ERR, "a record's parts run past its end");
+        record->parts[part] = (emb_bytes){bytes.data + at, (size_t)*lengths++};
+        at += record->parts[part].size;
+    }
+    if (at != bytes.size)
+        return emb_fail(error, EMB_ERR, "a record has %zu bytes to spare", bytes.size - at);
+    return EMB_OK;
+}

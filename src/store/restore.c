@@ -1,0 +1,137 @@
+/* Rebuilding a table from what an image said. That comes from a file, so nothing is taken on trust.
+ */
+#include "store/table.h"
+#include "tensor/literal.h"
+
+const char *emb_outline_field(const emb_outline *outline, const char *name)
+{
+    for (size_t i = 0; i < outline->field_count; i++)
+        if (strcmp(outline->fields[i].name, name) == 0)
+            return outline->fields[i].text;
+    return NULL;
+}
+
+static emb_status text_field(const emb_outline *outline, const char *name, emb_bytes *text,
+                             emb_error *error)
+{
+    const char *found = emb_outline_field(outline, name);
+    if (!found)
+        return emb_fail(error, EMB_ERR, "the field '%s' is missing", name);
+    *text = emb_bytes_of(found);
+    return EMB_OK;
+}
+
+static emb_status count_field(const emb_outline *outline, const char *name, int64_t least,
+                              uint64_t *count, emb_error *error)
+{
+    emb_bytes text;
+    EMB_TRY(text_field(outline, name, &text, error));
+    if (emb_integer_parse(text, least, INT64_MAX, (int64_t *)count, error) != EMB_OK)
+        return emb_error_prefix(error, "the field '%s'", name);
+    return EMB_OK;
+}
+
+static emb_status spec_field(const emb_outline *outline, const char *name, emb_spec *spec,
+                             emb_error *error)
+{
+    emb_bytes table_name;
+    emb_bytes text;
+    EMB_TRY(text_field(outline, "name", &table_name, error));
+    EMB_TRY(emb_name_check(table_name, error));
+    EMB_TRY(text_field(outline, name, &text, error));
+    if (emb_spec_parse(table_name, text, spec, error) != EMB_OK)
+        return emb_error_prefix(error, "the field '%s'", name);
+    return EMB_OK;
+}
+
+static emb_status order_columns(const emb_table *table, emb_outline *outline, emb_error *error)
+{
+    if (outline->column_count != table->column_count)
+        return emb_fail(error, EMB_ERR, "expected %zu tensors with a row per id, got %zu",
+                        table->column_count, outline->column_count);
+    emb_tensor *columns = outline->columns;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const emb_tensor *wanted = &table->columns[i].tensor;
+        size_t at = i;
+        while (at < table->column_count && strcmp(columns[at].name, wanted->name) != 0)
+            at++;
+        if (at == table->column_count)
+            return emb_fail(error, EMB_ERR, "the tensor '%s' is missing", wanted->name);
+        emb_tensor found = columns[at];
+        columns[at] = columns[i];
+        columns[i] = found;
+        if (found.dtype != wanted->dtype || found.dim != wanted->dim ||
+            found.count != columns[0].count)
+            return emb_fail(error, EMB_ERR, "expected '%s' as %s [%zu, %zu], got %s [%zu, %zu]",
+                            wanted->name, emb_dtypes[wanted->dtype].name, columns[0].count,
+                            wanted->dim, emb_dtypes[found.dtype].name, found.count, found.dim);
+    }
+    return EMB_OK;
+}
+
+static emb_status restore_extra(emb_table *table, const emb_tensor *extra, emb_error *error)
+{
+    if (strcmp(extra->name, "once") != 0 || extra->dtype != EMB_I64 ||
+        extra->dim != EMB_RECEIPT_WORDS)
+        return emb_fail(error, EMB_ERR, "the tensor %s is unknown, or of the wrong shape",
+                        EMB_QUOTE(emb_bytes_of(extra->name)));
+    for (size_t i = 0; i < extra->count; i++) {
+        emb_receipt receipt;
+        const emb_receipt *repeat;
+        memcpy(&receipt, (const char *)extra->data + i * sizeof receipt, sizeof receipt);
+        EMB_TRY(emb_once_check(table, &receipt.mark, &repeat, error));
+        emb_once_commit(table, &receipt);
+    }
+    return EMB_OK;
+}
+
+static emb_status furnish(emb_session *session, emb_table *table, emb_outline *outline)
+{
+    emb_error *error = &session->error;
+    emb_spec created;
+    EMB_TRY(spec_field(outline, "created", &created, error));
+    const emb_row_recipe *recipe = &table->spec.recipe;
+    if (created.recipe.dim != recipe->dim || created.recipe.dtype != recipe->dtype ||
+        created.optimizer.kind != table->spec.optimizer.kind)
+        return emb_fail(error, EMB_ERR, "the fields 'created' and 'options' disagree");
+    table->created = created;
+
+    emb_bytes source;
+    EMB_TRY(text_field(outline, "source", &source, error));
+    emb_table_set_source(table, source.data);
+    EMB_TRY(count_field(outline, "updates", 0, &table->updates, error));
+    EMB_TRY(order_columns(table, outline, error));
+    for (size_t i = 0; i < outline->extra_count; i++)
+        EMB_TRY(restore_extra(table, &outline->extras[i], error));
+    return emb_table_expect(session, table, outline->columns[EMB_COLUMN_IDS].count);
+}
+
+emb_status emb_restore_begin(emb_session *session, emb_outline *outline, bool renumber,
+                             emb_table **table)
+{
+    emb_spec spec;
+    uint64_t number;
+    emb_table *draft;
+    EMB_TRY(spec_field(outline, "options", &spec, &session->error));
+    EMB_TRY(count_field(outline, "number", 1, &number, &session->error));
+    EMB_TRY(emb_store_draft(session, &spec, renumber ? 0 : number, &draft));
+    emb_status status = furnish(session, draft, outline);
+    if (status == EMB_OK)
+        *table = draft;
+    else
+        emb_table_release(draft);
+    return status;
+}
+
+emb_status emb_restore_rows(emb_session *session, emb_table *table, const emb_piece *piece)
+{
+    static const emb_part parts[] = {[EMB_COLUMN_IDS] = EMB_PART_IDS,
+                                     [EMB_COLUMN_VALUES] = EMB_PART_VALUES,
+                                     [EMB_COLUMN_STATE] = EMB_PART_STATE};
+    emb_record record = {.kind = EMB_RECORD_SET, .dtype = table->spec.recipe.dtype};
+    for (size_t i = 0; i < table->column_count; i++)
+        record.parts[parts[i]] =
+            (emb_bytes){piece->columns[i], piece->count * table->columns[i].bytes};
+    int64_t result;
+    return emb_table_write(session, table, &record, &result);
+}

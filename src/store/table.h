@@ -1,0 +1,117 @@
+/* What the files of the store know of a table and of the store itself. Nobody else includes this.
+ */
+#ifndef EMB_STORE_TABLE_H
+#define EMB_STORE_TABLE_H
+
+#include "store/image.h"
+#include "store/index.h"
+#include "store/once.h"
+#include "store/query.h"
+#include "store/rows.h"
+
+/* Locks are taken in this order: the gate, the names, a table's. */
+struct emb_store {
+    emb_store_config config;
+    emb_journal journal;
+    _Atomic uint64_t changes;
+    _Atomic uint64_t last_number;
+
+    pthread_rwlock_t gate; /* writers share it; emb_store_exclude takes it alone */
+
+    /* These change only with both the gate and `names` held alone, so either serves to read them.
+     */
+    pthread_rwlock_t names;
+    uint64_t names_version;
+    emb_table **by_name; /* sorted arrays, so that with room reserved a change cannot fail */
+    emb_table **by_number;
+    size_t table_count;
+    size_t table_room;
+
+    pthread_mutex_t spares_lock;
+    struct emb_spare *spares; /* the descriptors of freed tables */
+};
+
+/* A stretch of every row, as scans and images name it. */
+typedef struct emb_column {
+    emb_tensor tensor; /* its name, dtype and dim */
+    size_t offset_bytes;
+    size_t bytes;
+} emb_column;
+
+struct emb_table {
+    /* Fixed for life. */
+    emb_store *store;
+    uint64_t number;
+    emb_descriptor *descriptor;
+    struct emb_spare *spare;
+    emb_spec created;
+    emb_column columns[EMB_MAX_TENSORS];
+    size_t column_count;
+    char source[128];
+
+    _Atomic size_t pins;
+    _Atomic uint64_t counters[EMB_COUNTER_COUNT];
+
+    /* The catalog's. */
+    char name[EMB_MAX_NAME_BYTES + 1]; /* empty for a draft */
+    uint64_t name_lost_at; /* the catalog's version when it was last renamed or dropped */
+
+    /* Under `lock`. */
+    pthread_mutex_t lock;
+    emb_spec spec;
+    emb_lens lens; /* the shape as the writer has it; emb_table_show tells the readers */
+    emb_index index;
+    emb_rows rows;
+    emb_once once;
+    emb_image *image;
+    uint64_t updates; /* how many records have done arithmetic; it seeds their rounding */
+    uint64_t journal_position;
+};
+
+void emb_table_pin(emb_table *table);
+
+/* Publishes `lens.shape`. Whatever only the old shape referred to may then be freed. */
+void emb_table_show(emb_table *table);
+
+/* Under the table's lock: tells readers that found the table by its name to look again. */
+void emb_table_unbind(emb_table *table);
+
+/* These count towards the table's bytes. Giving back 0 or NULL does nothing. */
+emb_status emb_table_take_shared(emb_table *table, size_t bytes, uint64_t *offset,
+                                 emb_error *error);
+void emb_table_give_shared(emb_table *table, uint64_t offset, size_t bytes);
+void *emb_table_take_heap(emb_table *table, size_t bytes, emb_error *error);
+void emb_table_give_heap(emb_table *table, void *memory, size_t bytes);
+
+void emb_spares_free(emb_store *store);
+void emb_catalog_free(emb_store *store);
+
+/* With the names locked or writers excluded. Pins nothing. */
+emb_status emb_catalog_get(emb_session *session, emb_bytes name, emb_table **table);
+
+/* Each warns the session if the wait is more than a moment. */
+void emb_table_lock(emb_session *session, emb_table *table);
+void emb_table_unlock(emb_table *table);
+void emb_names_lock(emb_session *session);
+void emb_names_unlock(emb_session *session);
+
+/* With writers excluded: keeps others from looking names up until they are admitted again. */
+void emb_names_hide(emb_session *session);
+
+/* Becomes the table's writer. Fails if the table has lost the name that the session found it by. */
+emb_status emb_table_enter(emb_session *session, emb_table *table);
+void emb_table_leave(emb_session *session, emb_table *table);
+
+/* The step between planning a write and applying it. */
+emb_status emb_store_journal(emb_session *session, const emb_record *record);
+
+/* Under the lock: call it before changing or freeing a row, if the table has an image. */
+void emb_image_preserve(emb_image *image, uint32_t row_number);
+
+/* Room for `rows` rows of the first `column_count` columns, and a way to fill it. */
+size_t emb_piece_row_bytes(const emb_table *table, size_t column_count);
+emb_piece emb_piece_over(const emb_table *table, size_t column_count, char *memory, size_t rows);
+void emb_piece_add(emb_piece *piece, const emb_table *table, size_t column_count,
+                   uint32_t row_number);
+
+#endif

@@ -36,7 +36,14 @@ void *emb_scratch_take(emb_scratch *scratch, size_t count, size_t item_bytes, em
     }
     char *piece = (char *)scratch->block + scratch->used_bytes;
     scratch->used_bytes += bytes;
+    scratch->last_bytes = bytes;
     return piece + (-(uintptr_t)piece % ALIGN_BYTES);
+}
+
+void emb_scratch_undo(emb_scratch *scratch)
+{
+    scratch->used_bytes -= scratch->last_bytes;
+    scratch->last_bytes = 0;
 }
 
 void emb_scratch_reset(emb_scratch *scratch)

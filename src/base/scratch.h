@@ -17,10 +17,14 @@ typedef struct emb_scratch {
     const emb_allocator *allocator;
     struct emb_scratch_block *block;
     size_t used_bytes;
+    size_t last_bytes;
 } emb_scratch;
 
 /* Returns room for `count` items, aligned to 64 bytes and not cleared; or NULL and EMB_OOM. */
 void *emb_scratch_take(emb_scratch *scratch, size_t count, size_t item_bytes, emb_error *error);
+
+/* Takes back the last piece. Taking it again cannot fail. */
+void emb_scratch_undo(emb_scratch *scratch);
 
 /* Ends the life of all that was taken, and keeps up to 1 MiB for next time. */
 void emb_scratch_reset(emb_scratch *scratch);

@@ -217,6 +217,7 @@ emb_status emb_store_create(emb_session *session, emb_bytes name, emb_bytes opti
 {
     emb_store_exclude(session);
     const emb_table *table = named(session->store, name);
+    session->journal_position = EMB_JOURNAL_END;
     emb_status status =
         table ? emb_spec_match(options, &table->created, &table->spec, &session->error)
               : create(session, 0, name, options);
@@ -236,6 +237,7 @@ emb_status emb_store_drop(emb_session *session, emb_bytes name)
     emb_table *table;
     emb_table *unseated = NULL;
     emb_store_exclude(session);
+    session->journal_position = EMB_JOURNAL_END;
     emb_status status = emb_catalog_get(session, name, &table);
     if (status == EMB_OK)
         status = drop(session, table, &unseated);

@@ -88,14 +88,15 @@ FORMATTER(format_knob)
 #define KNOB(NAME, SUMMARY)                                                                        \
     {                                                                                              \
         .name = #NAME, .value = "x", .summary = (SUMMARY), .alterable = true,                      \
-        .knob = EMB_KNOB_##NAME, .parse = parse_knob, .format = format_knob                        \
+        .type = EMB_OPTION_REAL, .knob = EMB_KNOB_##NAME, .parse = parse_knob,                     \
+        .format = format_knob                                                                      \
     }
 
 const emb_option emb_table_options[] = {
     {.name = "DIM",
      .value = "n",
      .summary = "Values in a row, 1 to 65,536.",
-     .is_integer = true,
+     .type = EMB_OPTION_INTEGER,
      .parse = parse_dim,
      .format = format_dim},
     {.name = "DTYPE",
@@ -116,7 +117,7 @@ const emb_option emb_table_options[] = {
     {.name = "SEED",
      .value = "s",
      .summary = "With the id, it decides a row's initial value; a hash of the name unless given.",
-     .is_integer = true,
+     .type = EMB_OPTION_INTEGER,
      .parse = parse_seed,
      .format = format_seed},
     {.name = "OPTIMIZER",

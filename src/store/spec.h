@@ -17,6 +17,12 @@ enum {
     EMB_SPEC_TEXT_BYTES = 768
 };
 
+typedef enum emb_option_type {
+    EMB_OPTION_TEXT,
+    EMB_OPTION_INTEGER,
+    EMB_OPTION_REAL
+} emb_option_type;
+
 typedef struct emb_option emb_option;
 
 struct emb_option {
@@ -24,8 +30,8 @@ struct emb_option {
     const char *value; /* "n": how the usage line shows what follows the name */
     const char *summary;
     bool alterable;
-    bool is_integer; /* so replied as one */
-    emb_knob knob;   /* for the options that tune the optimizer */
+    emb_option_type type;
+    emb_knob knob; /* for the options that tune the optimizer */
     /* Reads the value from the start of `words`, which are at least one, and counts those `used`.
      */
     emb_status (*parse)(const emb_option *option, const emb_bytes *words, size_t count,

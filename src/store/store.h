@@ -15,6 +15,10 @@ enum { EMB_MAX_TABLES = 65536 };
 typedef struct emb_store emb_store;
 typedef struct emb_table emb_table;
 
+/* The journal position of an answer that adds no record, such as that to a resend. It rests on the
+ * earlier ones, so all that is journalled so far must be as safe as promised. */
+#define EMB_JOURNAL_END UINT64_MAX
+
 /* One thread's dealings with a store. Start it as zeros, with `store` set. Every call that is given
  * a session leaves its error there, and may take from its scratch, which the caller resets. */
 typedef struct emb_session {

@@ -65,7 +65,6 @@ struct emb_table {
     emb_once once;
     emb_image *image;
     uint64_t updates; /* how many records have done arithmetic; it seeds their rounding */
-    uint64_t journal_position;
 };
 
 void emb_table_pin(emb_table *table);

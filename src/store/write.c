@@ -189,17 +189,16 @@ static emb_status write_locked(plan *self, int64_t *result)
     if (self->batch.has_mark)
         EMB_TRY(emb_once_check(table, &receipt.mark, &repeat, &self->session->error));
     *result = repeat ? repeat->result : 0;
-    if (repeat)
+    if (!repeat)
+        EMB_TRY(make_plan(self));
+    if (repeat || changes_nothing(self)) {
+        self->session->journal_position = EMB_JOURNAL_END;
         return EMB_OK;
-
-    EMB_TRY(make_plan(self));
-    if (changes_nothing(self))
-        return EMB_OK;
-    bool is_draft = table->name[0] == '\0';
-    if (!is_draft) {
-        EMB_TRY(emb_store_journal(self->session, &self->record));
-        table->journal_position = self->session->journal_position;
     }
+
+    bool is_draft = table->name[0] == '\0';
+    if (!is_draft)
+        EMB_TRY(emb_store_journal(self->session, &self->record));
     if (self->record.kind == EMB_RECORD_DELETE)
         receipt.result = (int64_t)apply_deletes(self);
     else
@@ -226,9 +225,6 @@ emb_status emb_table_write(emb_session *session, emb_table *table, const emb_rec
     if (status != EMB_OK) {
         emb_once_abandon(table);
         emb_rows_trim(table);
-    } else {
-        /* The answer to a resend, or to a write with nothing to do, rests on the earlier ones. */
-        session->journal_position = EMB_MAX(session->journal_position, table->journal_position);
     }
     emb_table_leave(session, table);
     return status;

@@ -203,5 +203,7 @@ emb_read_end emb_view_read(const emb_view *view, emb_read *read, emb_scratch *sc
     while (end == EMB_READ_DONE && read->done < read->ids.count)
         end =
             advance(&self, read, emb_ids_slice(read->ids, read->done, block_rows), staging, error);
+    if (staging)
+        emb_scratch_undo(scratch);
     return end;
 }

@@ -1,0 +1,32 @@
+#include "commands/command.h"
+
+#include <ctype.h>
+
+#include "commands/groups.h"
+
+const emb_command_group *const emb_engine_groups[] = {&emb_table_commands, &emb_row_commands, NULL};
+
+emb_status emb_command_run(emb_call *call)
+{
+    EMB_TRY(emb_call_parse(call));
+    call->table = NULL;
+    if (!(call->command->flags & EMB_USES_TABLE))
+        return call->command->run(call);
+    emb_status status;
+    do {
+        EMB_TRY(emb_store_find(call->session, call->args.words[0], &call->table));
+        call->session->outdated = false;
+        status = call->command->run(call);
+        emb_table_release(call->table);
+    } while (status != EMB_OK && call->session->outdated);
+    return status;
+}
+
+emb_status emb_reply_name(emb_reply *reply, const char *name)
+{
+    char lower[64];
+    size_t size = strnlen(name, sizeof lower);
+    for (size_t i = 0; i < size; i++)
+        lower[i] = (char)(name[i] == ' ' ? '|' : tolower((unsigned char)name[i]));
+    return emb_reply_bulk(reply, (emb_bytes){lower, size});
+}

@@ -1,0 +1,40 @@
+/* What snapshots, logs and loads have in common. docs/format.md describes the bytes. */
+#ifndef EMB_PERSIST_COMMON_H
+#define EMB_PERSIST_COMMON_H
+
+/* For hash states that need no allocation. */
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
+
+#include "base/error.h"
+
+enum { EMB_FORMAT = 1 };
+
+/* Refuses any version but ours. */
+emb_status emb_format_check(int64_t format, emb_error *error);
+
+/* An XXH3 as 16 hexadecimal digits. */
+typedef struct emb_checksum {
+    char text[17];
+} emb_checksum;
+
+emb_checksum emb_checksum_of(uint64_t hash);
+
+/* How many rows to read at once, so that they are still in the cache when they are stored. */
+static inline size_t emb_rows_per_piece(size_t row_bytes)
+{
+    return EMB_MAX(512 * EMB_KIB / EMB_MAX(row_bytes, 1), 1);
+}
+
+/* Hears of each run of bytes read. An error ends the reading. All zeros listens to nothing. */
+typedef struct emb_progress {
+    emb_status (*advance)(void *context, uint64_t bytes, emb_error *error);
+    void *context;
+} emb_progress;
+
+static inline emb_status emb_progress_add(emb_progress progress, uint64_t bytes, emb_error *error)
+{
+    return progress.advance ? progress.advance(progress.context, bytes, error) : EMB_OK;
+}
+
+#endif

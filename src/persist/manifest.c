@@ -1,0 +1,198 @@
+#include "persist/manifest.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+/* The file opens with its own checksum, which covers every byte after the digits. */
+static const char OPENING[] = "{\n  \"xxh3\": \"";
+enum {
+    DIGITS_AT = sizeof OPENING - 1,
+    DIGITS = sizeof(emb_checksum) - 1,
+    COVERED_FROM = DIGITS_AT + DIGITS,
+    INDENT = 2
+};
+
+/* Over 4 KiB for each of the most tables that a store can have. */
+#define MAX_MANIFEST_BYTES (512 * EMB_MIB)
+
+static emb_checksum checksum_of_text(emb_bytes text)
+{
+    return emb_checksum_of(XXH3_64bits(text.data + COVERED_FROM, text.size - COVERED_FROM));
+}
+
+emb_path emb_manifest_table_path(const char *folder, size_t index)
+{
+    return emb_path_of("%s/%zu.safetensors", folder, index);
+}
+
+/* Frees `object` and gives NULL if the text cannot be added. */
+static json_t *with_text(json_t *object, const char *key, const char *text)
+{
+    if (json_object_set_new(object, key, json_string(text)) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+json_t *emb_manifest_fields(const emb_outline *outline)
+{
+    json_t *fields = json_object();
+    for (size_t i = 0; i < outline->field_count; i++)
+        fields = with_text(fields, outline->fields[i].name, outline->fields[i].text);
+    return fields;
+}
+
+static json_t *pack_hashes(const emb_tensor *tensors, const uint64_t *hashes, size_t count)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++)
+        object = with_text(object, tensors[i].name, emb_checksum_of(hashes[i]).text);
+    return object;
+}
+
+emb_status emb_manifest_add(json_t *tables, const emb_manifest_table *table, emb_error *error)
+{
+    const emb_outline *outline = &table->outline;
+    emb_path path = emb_manifest_table_path("", json_array_size(tables));
+    json_t *entry = json_pack(
+        "{s:s, s:I, s:I, s:o, s:s, s:o, s:o}", "file", path.text + 1, "bytes",
+        (json_int_t)table->file_bytes, "rows", (json_int_t)table->rows, "fields",
+        emb_manifest_fields(outline), "header", emb_checksum_of(table->header_hash).text, "columns",
+        pack_hashes(outline->columns, table->column_hashes, outline->column_count), "extras",
+        pack_hashes(outline->extras, table->extra_hashes, outline->extra_count));
+    if (json_array_append_new(tables, entry) != 0)
+        return emb_fail(error, EMB_OOM, "no memory for the manifest");
+    return EMB_OK;
+}
+
+emb_status emb_manifest_write(const char *folder, json_t *tables, uint64_t *bytes, emb_error *error)
+{
+    json_t *json = json_pack("{s:s, s:i, s:O}", "xxh3", emb_checksum_of(0).text, "format",
+                             EMB_FORMAT, "tables", tables);
+    char *text = json_dumps(json, JSON_INDENT(INDENT));
+    json_decref(json);
+    if (!text)
+        return emb_fail(error, EMB_OOM, "no memory for the manifest");
+    emb_bytes whole = {text, strlen(text) + 1};
+    text[whole.size - 1] = '\n';
+    memcpy(text + DIGITS_AT, checksum_of_text(whole).text, DIGITS);
+    emb_status status =
+        emb_path_put(emb_path_of("%s/" EMB_MANIFEST_NAME, folder).text, whole, error);
+    free(text);
+    *bytes = whole.size;
+    return status;
+}
+
+static bool unpack_hash(const char *text, uint64_t *hash)
+{
+    *hash = text ? strtoull(text, NULL, 16) : 0;
+    return text && strcmp(text, emb_checksum_of(*hash).text) == 0;
+}
+
+static bool unpack_hashes(json_t *object, emb_tensor *tensors, uint64_t *hashes, size_t *count)
+{
+    const char *name;
+    json_t *hash;
+    json_object_foreach(object, name, hash)
+    {
+        if (*count == EMB_MAX_TENSORS || !unpack_hash(json_string_value(hash), &hashes[*count]))
+            return false;
+        tensors[(*count)++].name = name;
+    }
+    return json_is_object(object);
+}
+
+static bool unpack_fields(json_t *object, emb_outline *outline)
+{
+    const char *name;
+    json_t *text;
+    json_object_foreach(object, name, text)
+    {
+        if (outline->field_count == EMB_MAX_FIELDS || !json_is_string(text))
+            return false;
+        outline->fields[outline->field_count++] = (emb_field){name, json_string_value(text)};
+    }
+    return json_object_get(object, "name") != NULL;
+}
+
+static bool unpack_table(json_t *entry, emb_manifest_table *table)
+{
+    emb_outline *outline = &table->outline;
+    json_int_t bytes;
+    json_int_t rows;
+    const char *header;
+    json_t *fields;
+    json_t *columns;
+    json_t *extras;
+    if (json_unpack(entry, "{s:I, s:I, s:o, s:s, s:o, s:o}", "bytes", &bytes, "rows", &rows,
+                    "fields", &fields, "header", &header, "columns", &columns, "extras",
+                    &extras) != 0)
+        return false;
+    table->file_bytes = (uint64_t)bytes;
+    table->rows = (uint64_t)rows;
+    return bytes >= 0 && rows >= 0 && rows <= bytes && unpack_hash(header, &table->header_hash) &&
+           unpack_fields(fields, outline) &&
+           unpack_hashes(columns, outline->columns, table->column_hashes, &outline->column_count) &&
+           unpack_hashes(extras, outline->extras, table->extra_hashes, &outline->extra_count);
+}
+
+static emb_status unpack_tables(json_t *tables, emb_manifest *manifest, emb_error *error)
+{
+    size_t count = json_array_size(tables);
+    if (!json_is_array(tables) || count > EMB_MAX_TABLES)
+        return emb_fail(error, EMB_ERR, "expected a list of at most %d tables", EMB_MAX_TABLES);
+    manifest->tables = calloc(count + 1, sizeof *manifest->tables);
+    if (!manifest->tables)
+        return emb_fail(error, EMB_OOM, "no memory for %zu tables", count);
+    for (size_t i = 0; i < count; i++) {
+        if (!unpack_table(json_array_get(tables, i), &manifest->tables[i]))
+            return emb_fail(error, EMB_ERR, "the entry of table %zu is malformed", i);
+        manifest->bytes += manifest->tables[i].file_bytes;
+    }
+    manifest->count = count;
+    return EMB_OK;
+}
+
+emb_status emb_manifest_parse(emb_bytes text, emb_manifest *manifest, emb_error *error)
+{
+    json_error_t why;
+    *manifest = (emb_manifest){.bytes = text.size};
+    manifest->json = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &why);
+    if (!manifest->json)
+        return emb_fail(error, EMB_ERR, "damaged at line %d: %s", why.line,
+                        EMB_QUOTE(emb_bytes_of(why.text)));
+    /* The version comes first, since a later one may keep its checksum in another way. */
+    json_t *format = json_object_get(manifest->json, "format");
+    if (!json_is_integer(format))
+        return emb_fail(error, EMB_ERR, "damaged: expected a format number");
+    EMB_TRY(emb_format_check(json_integer_value(format), error));
+    if (text.size < COVERED_FROM || memcmp(text.data, OPENING, DIGITS_AT) != 0 ||
+        memcmp(text.data + DIGITS_AT, checksum_of_text(text).text, DIGITS) != 0)
+        return emb_fail(error, EMB_ERR, "damaged or edited: it does not match its checksum");
+    return unpack_tables(json_object_get(manifest->json, "tables"), manifest, error);
+}
+
+emb_status emb_manifest_read(const char *folder, emb_manifest *manifest, emb_error *error)
+{
+    *manifest = (emb_manifest){0};
+    emb_file file;
+    EMB_TRY(
+        emb_file_open(&file, emb_path_of("%s/" EMB_MANIFEST_NAME, folder).text, O_RDONLY, error));
+    char *text = file.bytes <= MAX_MANIFEST_BYTES ? malloc(file.bytes + 1) : NULL;
+    emb_status status =
+        text ? emb_file_read(&file, 0, text, file.bytes, error)
+             : emb_fail(error, EMB_OOM, "%s: too large, at %zu bytes", file.path, file.bytes);
+    if (status == EMB_OK &&
+        emb_manifest_parse((emb_bytes){text, file.bytes}, manifest, error) != EMB_OK)
+        status = emb_error_prefix(error, "%s", file.path);
+    free(text);
+    emb_file_close(&file);
+    return status;
+}
+
+void emb_manifest_free(emb_manifest *manifest)
+{
+    json_decref(manifest->json);
+    free(manifest->tables);
+    *manifest = (emb_manifest){0};
+}

@@ -22,11 +22,12 @@ static const emb_param state = {
     .optional = true,
     .summary = "The optimizer's state for each id, packed as `EMB.SCAN ... WITHSTATE` gives it."};
 static const emb_param cursor = {.name = "cursor", .type = EMB_PARAM_INTEGER};
-static const emb_param count = {.name = "n",
-                                .token = "COUNT",
-                                .type = EMB_PARAM_INTEGER,
-                                .optional = true,
-                                .summary = "The most rows to return; 10 unless given."};
+static const emb_param count = {
+    .name = "n",
+    .token = "COUNT",
+    .type = EMB_PARAM_INTEGER,
+    .optional = true,
+    .summary = "The most rows to return; 10 unless given. A page shrinks to fit a reply."};
 static const emb_param as_blobs = {.name = "blob",
                                    .token = "BLOB",
                                    .type = EMB_PARAM_TOKEN,
@@ -217,7 +218,8 @@ static emb_status scan(emb_call *call)
     size_t row_bytes =
         as_text ? emb_vector_text_bytes(dtype, recipe->dim) : emb_row_bytes(dtype, recipe->dim);
     row_bytes += sizeof(int64_t) + (wants_state ? emb_table_state_bytes(call->table) : 0);
-    EMB_TRY(call->reply->ops->allow(call->reply, most * row_bytes, error));
+    while (most > 1 && call->reply->ops->allow(call->reply, most * row_bytes, error) != EMB_OK)
+        most /= 2;
     emb_call_expect_work(call, most, recipe->dim, as_text);
 
     uint64_t next = (uint64_t)start;

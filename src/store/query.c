@@ -5,9 +5,9 @@ const emb_counter_info emb_counters[EMB_COUNTER_COUNT] = {
     [EMB_COUNT_BYTES] = {"bytes", "Memory held by the rows, their state and the index.", true},
     [EMB_COUNT_HITS] = {"hits", "Ids that the server looked up and found.", false},
     [EMB_COUNT_MISSES] = {"misses", "Ids that the server looked up and did not find.", false},
-    [EMB_COUNT_CREATED] = {"created", "Rows created, or loaded at the start.", false},
-    [EMB_COUNT_DELETED] = {"deleted", "Rows deleted by a command.", false},
-    [EMB_COUNT_EVICTED] = {"evicted", "Rows evicted.", false},
+    [EMB_COUNT_CREATED] = {"creations", "Rows created, or loaded at the start.", false},
+    [EMB_COUNT_DELETED] = {"deletions", "Rows deleted by a command.", false},
+    [EMB_COUNT_EVICTED] = {"evictions", "Rows evicted.", false},
     [EMB_COUNT_SKIPPED] = {"skipped", "Missing rows that a lookup could not store.", false},
     [EMB_COUNT_OVERFLOWS] = {"overflows", "Results kept at the largest finite value.", false},
 };

@@ -1,6 +1,33 @@
 #include "view/layout.h"
 
+#include <errno.h>
 #include <linux/futex.h>
+#include <sys/mman.h>
+
+bool emb_region_map(int fd, uint64_t bytes, bool writable, emb_region *region)
+{
+    const size_t huge_bytes = 2 * EMB_MIB;
+    char *room = mmap(NULL, bytes + huge_bytes, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED)
+        return false;
+    size_t lead_bytes = -(uintptr_t)room % huge_bytes;
+    char *base = mmap(room + lead_bytes, bytes, PROT_READ | (writable ? PROT_WRITE : 0),
+                      MAP_SHARED | MAP_FIXED, fd, 0);
+    if (base == MAP_FAILED) {
+        int cause = errno;
+        munmap(room, bytes + huge_bytes);
+        errno = cause;
+        return false;
+    }
+    if (lead_bytes)
+        munmap(room, lead_bytes);
+    munmap(base + bytes, huge_bytes - lead_bytes);
+    /* A core dump would read, and so allocate, every hole. */
+    (void)madvise(base, bytes, MADV_DONTDUMP);
+    *region = (emb_region){(uintptr_t)base, bytes};
+    return true;
+}
 
 bool emb_region_is_alive(emb_region region)
 {

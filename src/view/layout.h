@@ -86,6 +86,9 @@ static inline void *emb_region_at(emb_region region, uint64_t offset)
     return (void *)(region.base + offset); /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* Maps a shared region where huge pages line up; munmap undoes it. False with errno set. */
+bool emb_region_map(int fd, uint64_t bytes, bool writable, emb_region *region);
+
 /* Whether the server that made this shared region still runs. Makes no system call. */
 bool emb_region_is_alive(emb_region region);
 

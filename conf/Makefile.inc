@@ -1,0 +1,1 @@
+dist_pkgdata_DATA = conf/embstore.conf conf/embstore.service

@@ -18,3 +18,13 @@ embstore_server_SOURCES = src/server/admin_commands.c src/server/arena.c src/ser
 embstore_server_LDADD = libemb_server_parsers.la libemb_commands.la libemb_persist.la \
 	libemb_formats.la libemb_store.la libemb_view.la libemb_tensor.la libemb_base.la \
 	$(EVENT_LIBS) $(JEMALLOC_LIBS)
+
+FUZZERS += tests/fuzz/fuzz_commands tests/fuzz/fuzz_conf tests/fuzz/fuzz_request
+SERVER_FUZZER_LIBS = libemb_server_parsers.la libemb_commands.la libemb_store.la libemb_view.la \
+	libemb_tensor.la libemb_base.la
+tests_fuzz_fuzz_commands_LDADD = $(SERVER_FUZZER_LIBS)
+tests_fuzz_fuzz_commands_LDFLAGS = $(FUZZER_LDFLAGS)
+tests_fuzz_fuzz_conf_LDADD = $(SERVER_FUZZER_LIBS)
+tests_fuzz_fuzz_conf_LDFLAGS = $(FUZZER_LDFLAGS)
+tests_fuzz_fuzz_request_LDADD = $(SERVER_FUZZER_LIBS)
+tests_fuzz_fuzz_request_LDFLAGS = $(FUZZER_LDFLAGS)

@@ -1,0 +1,66 @@
+/* Any requests, run against a store: no crash, no leak, and each record that they make replays. */
+#include "../unit/store/heap_store.h"
+#include "server/output.h"
+#include "server/request.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+enum { STORE_BYTES = 8 << 20 };
+
+static emb_status replicate(void *context, emb_session *session, const emb_record *record)
+{
+    (void)session;
+    emb_session *replica = context;
+    emb_encoded encoded;
+    emb_record_encode(record, &encoded);
+    char *bytes = malloc(encoded.bytes);
+    char *end = bytes;
+    for (size_t i = 0; i < encoded.piece_count; i++)
+        end = mempcpy(end, encoded.pieces[i].iov_base, encoded.pieces[i].iov_len);
+    emb_record decoded;
+    if (emb_record_decode((emb_bytes){bytes, encoded.bytes}, &decoded, &replica->error) != EMB_OK ||
+        emb_store_replay(replica, &decoded) != EMB_OK)
+        abort();
+    emb_scratch_reset(&replica->scratch);
+    free(bytes);
+    return EMB_OK;
+}
+
+static void run(emb_session *session, emb_span words)
+{
+    emb_output output;
+    emb_output_init(&output, -1, session->scratch.allocator, 1 << 16);
+    emb_call call = {
+        .args = {words.words + 1, words.count - 1}, .session = session, .reply = &output.reply};
+    for (const emb_command_group *const *group = emb_engine_groups; *group; group++)
+        for (call.command = (*group)->commands; call.command->name; call.command++)
+            if (emb_bytes_is(words.words[0], call.command->name))
+                (void)emb_command_run(&call);
+    emb_buffer_release(&output.buffer);
+    emb_scratch_reset(&session->scratch);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const emb_request_limits limits = {1 << 16, 1024, "the limit"};
+    test_heap heap;
+    test_heap replica_heap;
+    emb_session session = test_session_open(&heap, STORE_BYTES);
+    emb_session replica = test_session_open(&replica_heap, SIZE_MAX);
+    emb_store_set_journal(session.store, (emb_journal){.append = replicate, .context = &replica});
+    emb_parser parser = {.args.allocator = &heap.allocator};
+    char *copy = memcpy(malloc(size), data, size);
+    emb_span words;
+    for (size_t at = 0; emb_parser_run(&parser, copy + at, size - at, &limits, &words,
+                                       &session.error) == EMB_PARSE_DONE;
+         emb_parser_next(&parser)) {
+        if (words.count)
+            run(&session, words);
+        at += parser.parsed_bytes;
+    }
+    free(copy);
+    emb_buffer_release(&parser.args);
+    if (test_session_close(&session, &heap) || test_session_close(&replica, &replica_heap))
+        abort();
+    return 0;
+}

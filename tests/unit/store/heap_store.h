@@ -1,0 +1,47 @@
+/* A store on the heap, whose allocations are counted and can be made to fail. */
+#ifndef TESTS_HEAP_STORE_H
+#define TESTS_HEAP_STORE_H
+
+#include <stdlib.h>
+
+#include "store/query.h"
+
+typedef struct test_heap {
+    emb_allocator allocator;
+    size_t used_bytes;
+    size_t limit_bytes;
+    size_t countdown; /* when it reaches 0, that allocation fails */
+} test_heap;
+
+static void *test_take(void *context, size_t bytes)
+{
+    test_heap *heap = context;
+    if ((heap->countdown && --heap->countdown == 0) || bytes > heap->limit_bytes - heap->used_bytes)
+        return NULL;
+    heap->used_bytes += bytes;
+    void *memory;
+    return posix_memalign(&memory, 64, bytes) == 0 ? memset(memory, 0, bytes) : NULL;
+}
+
+static void test_give(void *context, void *memory, size_t bytes)
+{
+    ((test_heap *)context)->used_bytes -= bytes;
+    free(memory);
+}
+
+static inline emb_session test_session_open(test_heap *heap, size_t limit_bytes)
+{
+    *heap = (test_heap){{test_take, test_give, heap}, .limit_bytes = limit_bytes};
+    emb_store_config config = {{0, UINT64_MAX}, heap->allocator, heap->allocator};
+    return (emb_session){.store = emb_store_new(&config), .scratch.allocator = &heap->allocator};
+}
+
+/* Returns the bytes that leaked. */
+static inline size_t test_session_close(emb_session *session, const test_heap *heap)
+{
+    emb_scratch_release(&session->scratch);
+    emb_store_free(session->store);
+    return heap->used_bytes;
+}
+
+#endif

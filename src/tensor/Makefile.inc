@@ -1,0 +1,30 @@
+TENSOR_KERNELS = src/tensor/kernels/f32.c src/tensor/kernels/f64.c
+
+noinst_LTLIBRARIES += libemb_tensor.la
+libemb_tensor_la_SOURCES = $(TENSOR_KERNELS) \
+	src/tensor/choices.h \
+	src/tensor/convert.c src/tensor/convert.h \
+	src/tensor/cpu.c src/tensor/cpu.h \
+	src/tensor/decimal.h src/tensor/decimal_read.c src/tensor/decimal_shortest.c \
+	src/tensor/dtype.c src/tensor/dtype.h \
+	src/tensor/init.c src/tensor/init.h src/tensor/init_row.c \
+	src/tensor/literal.h src/tensor/literal_format.c src/tensor/literal_parse.c \
+	src/tensor/optimizer.c src/tensor/optimizer.h \
+	src/tensor/pool.c src/tensor/pool.h \
+	src/tensor/q8.c src/tensor/q8.h \
+	src/tensor/random.h src/tensor/scalar.h \
+	src/tensor/update.c src/tensor/update.h \
+	src/tensor/kernels/convert.h src/tensor/kernels/kernels.h src/tensor/kernels/pool.h \
+	src/tensor/kernels/random.h src/tensor/kernels/simd.h src/tensor/kernels/simd_avx.h \
+	src/tensor/kernels/simd_baseline.h src/tensor/kernels/steps.h src/tensor/kernels/update.h \
+	src/tensor/kernels/values.h
+libemb_tensor_la_LIBADD = libkernels_avx2.la libkernels_avx512.la
+
+# The kernels twice more. Off x86-64 these get no flags, and are never chosen.
+AVX2_CFLAGS_x86_64 = -mavx2 -mf16c
+AVX512_CFLAGS_x86_64 = -mavx512f -mavx512bw -mavx512dq -mavx512vl
+noinst_LTLIBRARIES += libkernels_avx2.la libkernels_avx512.la
+libkernels_avx2_la_SOURCES = $(TENSOR_KERNELS)
+libkernels_avx2_la_CFLAGS = $(AM_CFLAGS) -DEMB_BUILD_AVX2 $(AVX2_CFLAGS_$(host_cpu))
+libkernels_avx512_la_SOURCES = $(TENSOR_KERNELS)
+libkernels_avx512_la_CFLAGS = $(AM_CFLAGS) -DEMB_BUILD_AVX512 $(AVX512_CFLAGS_$(host_cpu))

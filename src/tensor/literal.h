@@ -21,6 +21,9 @@ emb_status emb_real_parse(emb_bytes text, double *value, emb_error *error);
 size_t emb_integer_format(int64_t value, char *out);
 size_t emb_real_format(double value, char *out);
 
+/* The same for a `value` of a float dtype. What is not finite comes out as nan, inf or -inf. */
+size_t emb_float_format(double value, emb_dtype dtype, char *out);
+
 /* Reads `[1,2.5,3]`, also without the brackets or with spaces for commas, as exactly `dim` values
  * of `dtype`, each rounded once. Refuses what the dtype cannot represent. Not for q8. */
 emb_status emb_vector_parse(emb_bytes text, emb_dtype dtype, size_t dim, void *out,

@@ -43,7 +43,9 @@ bool emb_optimizer_uses(emb_optimizer_kind kind, emb_knob knob);
 /* Refuses a knob outside its range, such as a negative LR or a BETA1 of 1. */
 emb_status emb_optimizer_check(const emb_optimizer *optimizer, emb_error *error);
 
-/* How many values of state a row has. They are in the table's work dtype, f32 or f64. */
+/* How many values of state a row has. They are in the table's work dtype, f32 or f64, in
+ * vectors of `dim`: v for MOMENTUM and NESTEROV; h for ADAGRAD; m, v for ADAM; m, v and the maximum
+ * of v for AMSGRAD; z, h for FTRL. ROWADAGRAD has a single h. */
 size_t emb_optimizer_state_dim(emb_optimizer_kind kind, size_t dim);
 
 /* Writes a new row's state, at any address. */
@@ -54,5 +56,10 @@ void emb_optimizer_init_state(const emb_optimizer *optimizer, emb_dtype dtype, s
  * squares. */
 emb_status emb_optimizer_check_state(emb_optimizer_kind kind, emb_dtype dtype, size_t dim,
                                      const void *state, size_t count, emb_error *error);
+
+/* Gives the knobs as the optimizer's kernel wants them for its `step`th step, from 1. Returns false
+ * if that step changes nothing. For emb_update_as_push. */
+bool emb_optimizer_prepare(const emb_optimizer *optimizer, int64_t step,
+                           double values[EMB_KNOB_COUNT]);
 
 #endif

@@ -15,7 +15,8 @@ typedef struct emb_update emb_update;
 typedef size_t emb_update_kernel(const emb_update *update, int64_t id, void *row,
                                  const void *input);
 
-/* What is the same for all the rows of a batch. */
+/* What is the same for all the rows of a batch. Set the first five fields, then call one of the two
+ * functions below. A scale beyond the work dtype's range counts as its largest value. */
 struct emb_update {
     emb_dtype dtype;
     size_t dim;
@@ -24,14 +25,19 @@ struct emb_update {
     uint64_t writes;
     /* Filled by the functions below. */
     emb_update_kernel *kernel;
-    double knobs[EMB_KNOB_COUNT];
+    double knobs[EMB_KNOB_COUNT]; /* as the kernel wants them, and within the work dtype's range */
+    double bounded_scale;
+    uint64_t rounding_stream;
 };
 
 /* row += scale * input. Not for q8. An integer dtype takes a whole scale, and only rows that passed
  * emb_update_fits. */
 void emb_update_as_merge(emb_update *update);
 
-/* The optimizer's `step`th step, with scale * input as the gradient. For f32, f16, bf16 and f64. */
+/* The optimizer's `step`th step, with scale * input as the gradient. For f32, f16, bf16 and f64.
+ * Where the formula would divide by 0, the quotient is 0; FTRL with an LR of 0 changes nothing. An
+ * optimizer that squares gradients takes one whose square overflows as the largest that does not,
+ * and counts it. */
 void emb_update_as_push(emb_update *update, const emb_optimizer *optimizer, int64_t step);
 
 /* For a merge into an integer dtype: whether every result is in range. */

@@ -11,7 +11,7 @@ static json_t *describe(const emb_safetensor *tensor)
                                      : json_pack("[I]", count);
     return json_pack("{s:s, s:o, s:[II]}", "dtype", emb_dtypes[tensor->dtype].safetensors, "shape",
                      shape, "data_offsets", (json_int_t)tensor->offset,
-                     (json_int_t)(tensor->offset + tensor->bytes));
+                     (json_int_t)tensor->offset + (json_int_t)tensor->bytes);
 }
 
 /* The format allows no gaps, so only putting the widest dtypes first keeps every tensor aligned. */

@@ -177,7 +177,7 @@ emb_status emb_logger_await(emb_logger *logger, emb_session *session)
     if (position == 0)
         return EMB_OK;
     session->journal_position = 0;
-    if (position == UINT64_MAX)
+    if (position == EMB_JOURNAL_END)
         position = logger->appended;
     emb_fsync policy = logger->config->appendfsync;
     if (!logger->config->appendonly || policy == EMB_FSYNC_NO || logger->synced >= position)

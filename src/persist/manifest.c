@@ -25,6 +25,12 @@ emb_path emb_manifest_table_path(const char *folder, size_t index)
     return emb_path_of("%s/%zu.safetensors", folder, index);
 }
 
+uint64_t emb_manifest_table_number(const emb_manifest_table *table)
+{
+    const char *text = emb_outline_field(&table->outline, "number");
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
 /* Frees `object` and gives NULL if the text cannot be added. */
 static json_t *with_text(json_t *object, const char *key, const char *text)
 {
@@ -78,6 +84,8 @@ emb_status emb_manifest_write(const char *folder, json_t *tables, uint64_t *byte
     memcpy(text + DIGITS_AT, checksum_of_text(whole).text, DIGITS);
     emb_status status =
         emb_path_put(emb_path_of("%s/" EMB_MANIFEST_NAME, folder).text, whole, error);
+    if (status == EMB_OK)
+        status = emb_path_put(emb_path_of("%s/" EMB_MANIFEST_COPY_NAME, folder).text, whole, error);
     free(text);
     *bytes = whole.size;
     return status;
@@ -172,12 +180,12 @@ emb_status emb_manifest_parse(emb_bytes text, emb_manifest *manifest, emb_error 
     return unpack_tables(json_object_get(manifest->json, "tables"), manifest, error);
 }
 
-emb_status emb_manifest_read(const char *folder, emb_manifest *manifest, emb_error *error)
+static emb_status read_file(const char *folder, const char *name, emb_manifest *manifest,
+                            emb_error *error)
 {
     *manifest = (emb_manifest){0};
     emb_file file;
-    EMB_TRY(
-        emb_file_open(&file, emb_path_of("%s/" EMB_MANIFEST_NAME, folder).text, O_RDONLY, error));
+    EMB_TRY(emb_file_open(&file, emb_path_of("%s/%s", folder, name).text, O_RDONLY, error));
     char *text = file.bytes <= MAX_MANIFEST_BYTES ? malloc(file.bytes + 1) : NULL;
     emb_status status =
         text ? emb_file_read(&file, 0, text, file.bytes, error)
@@ -188,6 +196,26 @@ emb_status emb_manifest_read(const char *folder, emb_manifest *manifest, emb_err
     free(text);
     emb_file_close(&file);
     return status;
+}
+
+emb_status emb_manifest_read(const char *folder, emb_manifest *manifest, emb_error *error)
+{
+    return read_file(folder, EMB_MANIFEST_NAME, manifest, error);
+}
+
+emb_status emb_manifest_read_either(const char *folder, emb_manifest *manifest, emb_error *fault)
+{
+    fault->code = EMB_OK;
+    emb_status copy_status = read_file(folder, EMB_MANIFEST_COPY_NAME, manifest, fault);
+    emb_manifest copy = *manifest;
+    emb_status status = emb_manifest_read(folder, manifest, fault);
+    if (status == EMB_OK || copy_status != EMB_OK) {
+        emb_manifest_free(&copy);
+        return status;
+    }
+    emb_manifest_free(manifest);
+    *manifest = copy;
+    return EMB_OK;
 }
 
 void emb_manifest_free(emb_manifest *manifest)

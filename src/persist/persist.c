@@ -42,7 +42,7 @@ emb_status emb_persist_open(const emb_persist_config *config, emb_store *store,
 static emb_status advance(void *context, uint64_t bytes, emb_error *error)
 {
     emb_persist *persist = context;
-    uint64_t done_bytes = persist->done_bytes += bytes;
+    uint64_t done_bytes = atomic_fetch_add(&persist->done_bytes, bytes) + bytes;
     /* A file that replaces a table is read twice. */
     if (done_bytes > persist->total_bytes)
         persist->total_bytes = done_bytes;
@@ -59,7 +59,8 @@ static emb_status read_snapshot(emb_persist *persist, emb_session *session, emb_
 {
     emb_path path = emb_folder_snapshot_path(persist->config.dir, baseline->number);
     emb_manifest manifest;
-    emb_status status = emb_manifest_read(path.text, &manifest, &session->error);
+    (void)emb_manifest_read_either(path.text, &manifest, &session->error);
+    emb_status status = session->error.code;
     persist->total_bytes += baseline->snapshot_bytes = manifest.bytes;
     for (size_t i = 0; status == EMB_OK && i < manifest.count; i++)
         status = emb_snapshot_install(path.text, &manifest, i, session,

@@ -1,0 +1,21 @@
+/* The subcommands of the `embstore` tool. Results go to stdout, and errors to stderr. */
+#ifndef EMB_CLI_CLI_H
+#define EMB_CLI_CLI_H
+
+#include "base/error.h"
+
+typedef struct emb_subcommand {
+    const char *name;
+    const char *operands; /* as the usage line shows them */
+    size_t least_operands;
+    size_t most_operands;
+    const char *summary;
+    const char *details;
+    /* `operands` ends with NULL. An error is printed, and makes the exit status 1. */
+    emb_status (*run)(char **operands, emb_error *error);
+} emb_subcommand;
+
+extern const emb_subcommand emb_cli_inspect;
+extern const emb_subcommand emb_cli_salvage;
+
+#endif

@@ -46,6 +46,9 @@ typedef struct emb_options {
     const char *password;   /* if NULL, the address's; failing that, $EMBSTORE_PASSWORD */
     emb_mapping mapping;
     bool no_resend; /* send writes without ONCE; a lost connection then fails them with EMB_IO */
+    /* How long a wait may poll before it sleeps, since waking up can take longer than the reply.
+     * 0 for 100, negative for never. Polling stops by itself while it does not pay. */
+    int spin_us;
     /* Asked while a call waits: after a signal, and ten times a second. If it gives true, the
      * call ends as if its time were up. It must not use the client. */
     bool (*interrupted)(void *context);
@@ -64,7 +67,7 @@ const char *emb_message(const emb_client *client);
 
 /* Whether reads come from shared memory. If not, and unless `why_not` is NULL, it gets the reason,
  * valid until the client's next call. */
-bool emb_is_mapped(const emb_client *client, const char **why_not);
+bool emb_is_mapped(emb_client *client, const char **why_not);
 
 /* Tables */
 
@@ -100,7 +103,7 @@ emb_status emb_list(emb_client *client, emb_response **names);
 /* `options` holds the words of EMB.ALTER, such as "LR 0.001". */
 emb_status emb_alter(emb_client *client, const char *name, const char *options);
 
-/* These two are never resent. `existed` may be NULL. */
+/* These two, like emb_alter(), are never resent. `existed` may be NULL. */
 emb_status emb_drop(emb_client *client, const char *name, bool *existed);
 emb_status emb_rename(emb_client *client, const char *from, const char *to, bool replace);
 
@@ -177,8 +180,9 @@ emb_status emb_command(emb_client *client, size_t count, const char *const *word
 
 emb_response_kind emb_response_kind_of(const emb_response *response);
 
-/* Each of these gives 0 or NULL for another kind. A string has a NUL after its `*size` bytes;
- * `size` may be NULL. Strings and items live as long as the whole response. */
+/* Each of these gives 0 or NULL for another kind; an error's text counts as a string. A string has
+ * a NUL after its `*size` bytes; `size` may be NULL. Strings and items live as long as the whole
+ * response. */
 int64_t emb_response_integer(const emb_response *response);
 const char *emb_response_string(const emb_response *response, size_t *size);
 size_t emb_response_count(const emb_response *response);

@@ -1,0 +1,137 @@
+#include "client/channel.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+
+enum { LONGEST_SPIN_PAUSE = 255 };
+
+void emb_channel_add(emb_channel *channel, emb_request *request)
+{
+    DL_APPEND(channel->queue, request);
+    if (!channel->unsent)
+        channel->unsent = request;
+}
+
+static emb_status lost(emb_error *error, int cause)
+{
+    return emb_fail(error, EMB_IO, "lost the connection: %s",
+                    cause ? strerror(cause) : "the server closed it");
+}
+
+/* Ends each request whose reply is here. */
+static emb_status hand_out_replies(emb_channel *channel, emb_error *error)
+{
+    for (emb_request *oldest; (oldest = channel->queue);) {
+        EMB_TRY(emb_receiver_consume(&channel->receiver, oldest, error));
+        if (!oldest->ended)
+            break;
+        DL_DELETE(channel->queue, oldest);
+        if (oldest == channel->unsent) {
+            /* Refused before it was all sent, which leaves the stream in mid-request. */
+            channel->unsent = channel->queue;
+            return lost(error, 0);
+        }
+    }
+    return EMB_OK;
+}
+
+static ssize_t fill(emb_channel *channel, bool blocking)
+{
+    return emb_receiver_fill(&channel->receiver, channel->queue, channel->socket.descriptor,
+                             blocking);
+}
+
+/* A spin is fruitless when the server is far or slow, or needs this very CPU. Each such spin
+ * doubles the number of waits that go without one. */
+static ssize_t spin_then_fill(emb_channel *channel, int spin_us)
+{
+    if (channel->spin_pause) {
+        channel->spin_pause--;
+    } else if (spin_us > 0) {
+        for (int64_t end_us = emb_clock_us() + spin_us; emb_clock_us() < end_us;) {
+            ssize_t got = fill(channel, false);
+            if (got >= 0 || errno != EAGAIN) {
+                channel->spin_penalty /= 2;
+                return got;
+            }
+        }
+        channel->spin_pause = channel->spin_penalty;
+        channel->spin_penalty = EMB_MIN(2 * channel->spin_penalty + 1, LONGEST_SPIN_PAUSE);
+    }
+    return fill(channel, true);
+}
+
+static emb_status receive(emb_channel *channel, bool blocking, emb_deadline *deadline,
+                          emb_error *error)
+{
+    ssize_t got =
+        blocking ? spin_then_fill(channel, deadline->options->spin_us) : fill(channel, false);
+    if (got > 0)
+        return hand_out_replies(channel, error);
+    if (got == 0 || (errno != EAGAIN && errno != EINTR))
+        return lost(error, got == 0 ? 0 : errno);
+    return emb_deadline_check(deadline, errno == EINTR, error);
+}
+
+static emb_status send_some(emb_channel *channel, emb_deadline *deadline, emb_error *error)
+{
+    emb_request *request = channel->unsent;
+    int cause = emb_request_send(request, channel->socket.descriptor) ? EAGAIN : errno;
+    if (emb_request_is_sent(request)) {
+        channel->unsent = request->next;
+        return EMB_OK;
+    }
+    /* After a failure too: the server may have said why it hung up. */
+    short ready;
+    EMB_TRY(
+        emb_deadline_poll(deadline, channel->socket.descriptor, POLLIN | POLLOUT, &ready, error));
+    if (ready & POLLIN)
+        return receive(channel, false, deadline, error);
+    return cause == EAGAIN ? EMB_OK : lost(error, cause);
+}
+
+static bool has_reached(const emb_request *request, emb_goal goal)
+{
+    return request->ended || (goal == EMB_UNTIL_SENT && emb_request_is_sent(request));
+}
+
+emb_status emb_channel_pump(emb_channel *channel, const emb_request *request, emb_goal goal,
+                            emb_deadline *deadline, emb_error *error)
+{
+    for (unsigned step = 0; !has_reached(request, goal); step++) {
+        /* A small request takes two steps, and needs no look at the clock. */
+        if (step >= 2)
+            EMB_TRY(emb_deadline_check(deadline, false, error));
+        EMB_TRY(channel->unsent ? send_some(channel, deadline, error)
+                                : receive(channel, true, deadline, error));
+    }
+    return EMB_OK;
+}
+
+bool emb_channel_is_stale(const emb_channel *channel)
+{
+    return poll(&(struct pollfd){.fd = channel->socket.descriptor, .events = POLLRDHUP}, 1, 0) > 0;
+}
+
+void emb_channel_close(emb_channel *channel)
+{
+    emb_socket_replace(&channel->socket, -1);
+    emb_receiver_reset(&channel->receiver);
+    for (emb_request *request = channel->queue; request; request = request->next)
+        request->sent_pieces = request->sent_bytes = 0;
+    channel->unsent = channel->queue;
+}
+
+void emb_channel_fail(emb_channel *channel, emb_request *request, const emb_error *cause)
+{
+    DL_DELETE(channel->queue, request);
+    channel->unsent = channel->queue;
+    request->ended = true;
+    request->error = *cause;
+    /* Any other code would promise that nothing changed. */
+    if (request->delivered && cause->code != EMB_TIMEOUT)
+        request->error.code = EMB_IO;
+}

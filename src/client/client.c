@@ -1,0 +1,187 @@
+/* A client's life, and that of its pending requests. */
+#include "client/client.h"
+
+#include <stdlib.h>
+
+emb_status emb_connect(const char *address, const emb_options *options, emb_client **client)
+{
+    emb_client *made = *client = calloc(1, sizeof *made);
+    if (!made)
+        return EMB_OOM;
+    return emb_link_open(&made->link, address ? address : "", options ? options : &(emb_options){0},
+                         &made->error);
+}
+
+void emb_close(emb_client *client)
+{
+    if (!client)
+        return;
+    emb_link_free(&client->link);
+    for (emb_pending *pending = client->made, *next; pending; pending = next) {
+        next = pending->next_made;
+        emb_request_free(&pending->request);
+        free(pending);
+    }
+    for (emb_table_handle *table = client->tables, *next; table; table = next) {
+        next = table->next;
+        free(table);
+    }
+    emb_scratch_release(&client->scratch);
+    free(client);
+}
+
+const char *emb_message(const emb_client *client)
+{
+    return client ? client->error.message : "no memory for a client";
+}
+
+bool emb_is_mapped(emb_client *client, const char **why_not)
+{
+    bool mapped = emb_link_check_region(&client->link);
+    if (!mapped && why_not)
+        *why_not = client->link.why_unmapped.message;
+    return mapped;
+}
+
+/* A child must neither repeat its parent's requests nor write under its names. */
+static void notice_fork(emb_client *client)
+{
+    emb_socket *socket = &client->link.channel.socket;
+    if (!socket->forked)
+        return;
+    socket->forked = false;
+    emb_error cause;
+    emb_error_set(&cause, EMB_IO, "the request was made before fork(); the parent gets its reply");
+    emb_link_abandon(&client->link, &cause);
+    for (emb_pending *pending = client->made; pending; pending = pending->next_made)
+        pending->sequence = 0;
+}
+
+static emb_status take(emb_client *client, emb_pending **pending)
+{
+    notice_fork(client);
+    emb_pending *taken = client->idle;
+    if (taken) {
+        client->idle = taken->next_idle;
+    } else {
+        if (client->made_count == EMB_MAX_PENDING)
+            return emb_fail(&client->error, EMB_ERR,
+                            "expected at most %d pending requests: call emb_wait", EMB_MAX_PENDING);
+        if (!(taken = calloc(1, sizeof *taken)))
+            return emb_fail(&client->error, EMB_OOM, "no memory for a request");
+        taken->client = client;
+        taken->next_made = client->made;
+        client->made = taken;
+        client->made_count++;
+    }
+    taken->task = (struct emb_task){0};
+    *pending = taken;
+    return EMB_OK;
+}
+
+emb_status emb_pending_take(emb_client *client, emb_pending **pending)
+{
+    if (client->link.in_transaction)
+        return emb_fail(&client->error, EMB_ERR, "after MULTI, only emb_command can be used");
+    return take(client, pending);
+}
+
+void emb_pending_release(emb_pending *pending)
+{
+    emb_request_clear(&pending->request);
+    pending->next_idle = pending->client->idle;
+    pending->client->idle = pending;
+}
+
+emb_status emb_pending_start(emb_pending *pending, const emb_bytes *words, size_t count)
+{
+    emb_client *client = pending->client;
+    emb_status status = emb_request_encode(&pending->request, words, count, &client->error);
+    if (status == EMB_OK)
+        emb_link_add(&client->link, &pending->request);
+    else
+        emb_pending_release(pending);
+    return status;
+}
+
+emb_status emb_pending_hand_over(emb_pending *pending, emb_pending **later)
+{
+    if (later)
+        emb_link_run(&pending->client->link, &pending->request, EMB_UNTIL_SENT);
+    if (!later || pending->request.error.code != EMB_OK)
+        return emb_wait(pending);
+    *later = pending;
+    return EMB_OK;
+}
+
+emb_status emb_pending_await(emb_pending *pending)
+{
+    emb_client *client = pending->client;
+    notice_fork(client);
+    emb_link_run(&client->link, &pending->request, EMB_UNTIL_ENDED);
+    if (pending->request.error.code != EMB_OK)
+        client->error = pending->request.error;
+    return pending->request.error.code;
+}
+
+emb_status emb_wait(emb_pending *pending)
+{
+    emb_status status = emb_pending_await(pending);
+    if (status == EMB_OK && pending->task.finish)
+        status = pending->task.finish(pending);
+    emb_pending_release(pending);
+    return status;
+}
+
+static emb_status call(emb_pending *pending, const emb_bytes *words, size_t count,
+                       redisReply **reply)
+{
+    EMB_TRY(emb_pending_start(pending, words, count));
+    emb_status status = emb_pending_await(pending);
+    if (status == EMB_OK && reply) {
+        *reply = pending->request.reply;
+        pending->request.reply = NULL;
+    }
+    emb_pending_release(pending);
+    return status;
+}
+
+emb_status emb_client_call(emb_client *client, const emb_bytes *words, size_t count,
+                           bool repeatable, redisReply **reply)
+{
+    emb_pending *pending;
+    EMB_TRY(emb_pending_take(client, &pending));
+    pending->request.repeatable = repeatable;
+    return call(pending, words, count, reply);
+}
+
+emb_status emb_command(emb_client *client, size_t count, const char *const *words,
+                       const size_t *sizes, emb_response **response)
+{
+    if (response)
+        *response = NULL;
+    if (count == 0)
+        return emb_fail(&client->error, EMB_ERR, "expected a command, got no words");
+    emb_pending *pending;
+    EMB_TRY(take(client, &pending));
+    emb_bytes *sized =
+        emb_scratch_take(&pending->request.memory, count, sizeof *sized, &client->error);
+    if (!sized) {
+        emb_pending_release(pending);
+        return EMB_OOM;
+    }
+    for (size_t i = 0; i < count; i++)
+        sized[i] = sizes ? (emb_bytes){words[i], sizes[i]} : emb_bytes_of(words[i]);
+
+    emb_bytes name = sized[0];
+    redisReply *reply = NULL;
+    emb_status status = call(pending, sized, count, response ? &reply : NULL);
+    if (response)
+        *response = (emb_response *)reply;
+    if (status == EMB_OK && emb_bytes_is(name, "MULTI"))
+        client->link.in_transaction = true;
+    if (count == 1 && (emb_bytes_is(name, "EXEC") || emb_bytes_is(name, "DISCARD") ||
+                       emb_bytes_is(name, "RESET")))
+        client->link.in_transaction = false;
+    return status;
+}

@@ -1,0 +1,164 @@
+/* Get, peek and exists: from shared memory where possible, and the rest from the server. */
+#include "client/local.h"
+
+static size_t item_bytes(const emb_lookup *lookup)
+{
+    if (lookup->kind == EMB_LOOKUP_EXISTS)
+        return 1;
+    return emb_row_bytes(lookup->dtype, lookup->table->dim);
+}
+
+/* Makes `pending` a request for `count` of the lookup's ids. */
+static emb_status ask(emb_pending *pending, const int64_t *ids, size_t count, void *out)
+{
+    static const struct {
+        const char *name;
+        size_t word_count;
+    } commands[] = {[EMB_LOOKUP_GET] = {"EMB.GET", 6},
+                    [EMB_LOOKUP_PEEK_INIT] = {"EMB.PEEK", 6},
+                    [EMB_LOOKUP_PEEK_ZEROS] = {"EMB.PEEK", 8},
+                    [EMB_LOOKUP_EXISTS] = {"EMB.EXISTS", 4}};
+    const emb_lookup *lookup = &pending->task.lookup;
+    emb_bytes words[] = {emb_bytes_of(commands[lookup->kind].name),
+                         lookup->table->name,
+                         EMB_WORD("BLOB"),
+                         {(const char *)ids, count * sizeof *ids},
+                         EMB_WORD("AS"),
+                         emb_bytes_of(emb_dtypes[lookup->dtype].name),
+                         EMB_WORD("MISSING"),
+                         EMB_WORD("ZEROS")};
+    emb_request *request = &pending->request;
+    request->repeatable = true;
+    request->sinks[0] = (emb_sink){out, count * item_bytes(lookup), 0};
+    request->sink_count = 1;
+    return emb_pending_start(pending, words, commands[lookup->kind].word_count);
+}
+
+static emb_status check_length(emb_pending *pending)
+{
+    const emb_sink *sink = pending->request.sinks;
+    return sink->got_bytes == sink->capacity_bytes ? EMB_OK
+                                                   : emb_handle_outdated(pending->task.table);
+}
+
+static emb_status start_whole(const emb_lookup *lookup, emb_pending **pending);
+
+static emb_status finish_part(emb_pending *pending)
+{
+    const struct emb_task *task = &pending->task;
+    EMB_TRY(check_length(pending));
+    if (!emb_local_view_holds(pending->client, &task->view, task->view_epoch)) {
+        /* The two parts may be of different tables, and a batch is always of one. */
+        emb_pending *again;
+        EMB_TRY(start_whole(&task->lookup, &again));
+        return emb_wait(again);
+    }
+    size_t bytes = item_bytes(&task->lookup);
+    const char *from = pending->request.sinks->data;
+    for (size_t i = 0; i < task->position_count; i++)
+        memcpy((char *)task->lookup.out + task->positions[i] * bytes, from + i * bytes, bytes);
+    return EMB_OK;
+}
+
+static emb_status take_for(const emb_lookup *lookup, emb_status (*finish)(emb_pending *),
+                           emb_pending **pending)
+{
+    EMB_TRY(emb_pending_take(lookup->table->client, pending));
+    (*pending)->task = (struct emb_task){
+        .table = lookup->table,
+        .effect = lookup->kind == EMB_LOOKUP_GET ? EMB_EFFECT_CREATES : EMB_EFFECT_NONE,
+        .finish = finish,
+        .lookup = *lookup,
+        .view = lookup->table->view,
+        .view_epoch = lookup->table->view_epoch};
+    return EMB_OK;
+}
+
+static emb_status start_whole(const emb_lookup *lookup, emb_pending **pending)
+{
+    EMB_TRY(take_for(lookup, check_length, pending));
+    return ask(*pending, lookup->ids, lookup->count, lookup->out);
+}
+
+/* Asks the server for what shared memory did not give. */
+static emb_status start_rest(const emb_lookup *lookup, emb_progress progress, emb_pending **pending)
+{
+    if (progress.missing == progress.done)
+        return start_whole(lookup, pending);
+    EMB_TRY(take_for(lookup, finish_part, pending));
+    emb_scratch *memory = &(*pending)->request.memory;
+    emb_error *error = &lookup->table->client->error;
+    size_t most = progress.missing + lookup->count - progress.done;
+    size_t *positions = emb_scratch_take(memory, most, sizeof *positions, error);
+    int64_t *ids = emb_scratch_take(memory, most, sizeof *ids, error);
+    void *out = emb_scratch_take(memory, most, item_bytes(lookup), error);
+    if (!positions || !ids || !out) {
+        emb_pending_release(*pending);
+        return EMB_OOM;
+    }
+    size_t count = 0;
+    for (size_t i = progress.missing ? 0 : progress.done; i < lookup->count && count < most; i++) {
+        positions[count] = i;
+        ids[count] = lookup->ids[i];
+        count += i >= progress.done || !progress.found[i];
+    }
+    (*pending)->task.positions = positions;
+    (*pending)->task.position_count = count;
+    return ask(*pending, ids, count, out);
+}
+
+/* With `later` NULL it waits for the result. */
+static emb_status look_up(const emb_lookup *lookup, emb_pending **later)
+{
+    size_t rows_bytes;
+    emb_progress progress;
+    emb_pending *pending;
+    EMB_TRY(emb_handle_measure(lookup->table, lookup->dtype, lookup->count, &rows_bytes));
+    EMB_TRY(emb_local_read(lookup, !later, &progress));
+    if (lookup->count && progress.done == lookup->count && !progress.missing) {
+        if (later) {
+            EMB_TRY(emb_pending_take(lookup->table->client, later));
+            emb_request_answer(&(*later)->request, NULL);
+        }
+        return EMB_OK;
+    }
+    EMB_TRY(start_rest(lookup, progress, &pending));
+    return emb_pending_hand_over(pending, later);
+}
+
+emb_status emb_submit_get(emb_table_handle *table, const int64_t *ids, size_t count, void *rows,
+                          emb_dtype dtype, emb_pending **pending)
+{
+    return look_up(&(emb_lookup){table, EMB_LOOKUP_GET, ids, count, rows, dtype}, pending);
+}
+
+emb_status emb_submit_peek(emb_table_handle *table, const int64_t *ids, size_t count, void *rows,
+                           emb_dtype dtype, emb_missing missing, emb_pending **pending)
+{
+    emb_lookup_kind kind =
+        missing == EMB_MISSING_ZEROS ? EMB_LOOKUP_PEEK_ZEROS : EMB_LOOKUP_PEEK_INIT;
+    return look_up(&(emb_lookup){table, kind, ids, count, rows, dtype}, pending);
+}
+
+emb_status emb_submit_exists(emb_table_handle *table, const int64_t *ids, size_t count,
+                             uint8_t *found, emb_pending **pending)
+{
+    return look_up(&(emb_lookup){table, EMB_LOOKUP_EXISTS, ids, count, found, EMB_U8}, pending);
+}
+
+emb_status emb_get(emb_table_handle *table, const int64_t *ids, size_t count, void *rows,
+                   emb_dtype dtype)
+{
+    return emb_submit_get(table, ids, count, rows, dtype, NULL);
+}
+
+emb_status emb_peek(emb_table_handle *table, const int64_t *ids, size_t count, void *rows,
+                    emb_dtype dtype, emb_missing missing)
+{
+    return emb_submit_peek(table, ids, count, rows, dtype, missing, NULL);
+}
+
+emb_status emb_exists(emb_table_handle *table, const int64_t *ids, size_t count, uint8_t *found)
+{
+    return emb_submit_exists(table, ids, count, found, NULL);
+}

@@ -1,0 +1,122 @@
+#include "client/request.h"
+
+#include <sys/socket.h>
+
+#include "tensor/literal.h"
+
+enum {
+    LONGEST_COPIED_WORD_BYTES = 1024, /* below it, a copy is cheaper than a piece of its own */
+    FRAME_BYTES = EMB_NUMBER_BYTES + sizeof "$\r\n\r\n",
+    PIECES_PER_SEND = 16
+};
+
+#define KEPT_MEMORY_BYTES (16 * EMB_MIB)
+
+static char *put_line_end(char *out)
+{
+    return mempcpy(out, "\r\n", 2);
+}
+
+static char *put_header(char *out, char kind, size_t size)
+{
+    *out++ = kind;
+    return put_line_end(out + emb_integer_format((int64_t)size, out));
+}
+
+emb_status emb_request_encode(emb_request *request, const emb_bytes *words, size_t count,
+                              emb_error *error)
+{
+    size_t text_bytes = FRAME_BYTES;
+    size_t piece_count = 1;
+    for (size_t i = 0; i < count; i++) {
+        bool copied = words[i].size <= LONGEST_COPIED_WORD_BYTES;
+        text_bytes += FRAME_BYTES + (copied ? words[i].size : 0);
+        piece_count += copied ? 0 : 2;
+    }
+    struct iovec *piece = emb_scratch_take(&request->memory, piece_count, sizeof *piece, error);
+    char *text = piece ? emb_scratch_take(&request->memory, text_bytes, 1, error) : NULL;
+    if (!text)
+        return EMB_OOM;
+    request->pieces = piece;
+    request->piece_count = piece_count;
+
+    char *out = put_header(text, '*', count);
+    for (size_t i = 0; i < count; i++) {
+        out = put_header(out, '$', words[i].size);
+        if (words[i].size > LONGEST_COPIED_WORD_BYTES) {
+            *piece++ = (struct iovec){text, out - text};
+            *piece++ = (struct iovec){(void *)words[i].data, words[i].size};
+            text = out;
+        } else if (words[i].size) {
+            out = mempcpy(out, words[i].data, words[i].size);
+        }
+        out = put_line_end(out);
+    }
+    *piece = (struct iovec){text, out - text};
+    return EMB_OK;
+}
+
+bool emb_request_send(emb_request *request, int socket)
+{
+    const int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+    const struct iovec *next = request->pieces + request->sent_pieces;
+    size_t count = EMB_MIN(request->piece_count - request->sent_pieces, PIECES_PER_SEND);
+    struct iovec window[PIECES_PER_SEND];
+    window[0].iov_base = (char *)next->iov_base + request->sent_bytes;
+    window[0].iov_len = next->iov_len - request->sent_bytes;
+    memcpy(window + 1, next + 1, (count - 1) * sizeof *window);
+
+    struct msghdr message = {.msg_iov = window, .msg_iovlen = count};
+    ssize_t sent = count == 1 ? send(socket, window->iov_base, window->iov_len, flags)
+                              : sendmsg(socket, &message, flags);
+    if (sent < 0)
+        return false;
+    request->sent_bytes += sent;
+    for (; !emb_request_is_sent(request) && request->sent_bytes >= next->iov_len; next++) {
+        request->sent_bytes -= next->iov_len;
+        request->sent_pieces++;
+    }
+    request->delivered |= emb_request_is_sent(request);
+    return true;
+}
+
+static void take_error(const char *text, emb_error *error)
+{
+    emb_bytes first = {text, strcspn(text, " ")};
+    const char *rest = text + first.size + (text[first.size] == ' ');
+    for (emb_status code = EMB_ERR; code <= EMB_LOADING; code++) {
+        if (emb_bytes_is(first, emb_status_name(code))) {
+            emb_error_set(error, code, "%s", rest);
+            return;
+        }
+    }
+    emb_error_set(error, emb_bytes_is(first, "WRONGPASS") ? EMB_NOAUTH : EMB_ERR, "%s", text);
+}
+
+void emb_request_answer(emb_request *request, redisReply *reply)
+{
+    request->ended = true;
+    request->reply = reply;
+    if (reply && reply->type == REDIS_REPLY_ERROR)
+        take_error(reply->str, &request->error);
+    else if (reply && request->sink_count)
+        emb_error_set(&request->error, EMB_IO, "expected a blob in the reply, got something else");
+}
+
+void emb_request_clear(emb_request *request)
+{
+    if (request->reply)
+        freeReplyObject(request->reply);
+    if (request->memory.used_bytes > KEPT_MEMORY_BYTES)
+        emb_scratch_release(&request->memory);
+    emb_scratch_reset(&request->memory);
+    emb_scratch memory = request->memory;
+    memset(request, 0, offsetof(emb_request, error.message));
+    request->memory = memory;
+}
+
+void emb_request_free(emb_request *request)
+{
+    emb_scratch_release(&request->memory);
+    emb_request_clear(request);
+}

@@ -1,0 +1,181 @@
+/* The calls on whole tables, and their handles. */
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "base/words.h"
+#include "client/client.h"
+
+enum { MAX_WORDS = 96 };
+
+static emb_status check_dtype(emb_client *client, emb_dtype dtype)
+{
+    if ((unsigned)dtype < EMB_DTYPE_COUNT)
+        return EMB_OK;
+    return emb_fail(&client->error, EMB_ERR, "expected an emb_dtype, got %d", (int)dtype);
+}
+
+emb_status emb_handle_measure(const emb_table_handle *table, emb_dtype dtype, size_t count,
+                              size_t *rows_bytes)
+{
+    EMB_TRY(check_dtype(table->client, dtype));
+    if (count > PTRDIFF_MAX / sizeof(int64_t) ||
+        __builtin_mul_overflow(count, emb_row_bytes(dtype, table->dim), rows_bytes))
+        return emb_fail(&table->client->error, EMB_ERR, "no array can hold %zu rows", count);
+    return EMB_OK;
+}
+
+emb_status emb_handle_outdated(const emb_table_handle *table)
+{
+    return emb_fail(&table->client->error, EMB_ERR,
+                    "expected table %s to have dim %zu, as when it was opened: open it again",
+                    EMB_QUOTE(table->name), table->dim);
+}
+
+static emb_status make_handle(emb_client *client, const char *name, size_t dim, emb_dtype dtype,
+                              emb_table_handle **table)
+{
+    size_t name_bytes = strlen(name);
+    emb_table_handle *made = malloc(sizeof *made + name_bytes + 1);
+    if (!made)
+        return emb_fail(&client->error, EMB_OOM, "no memory for a table handle");
+    *made = (emb_table_handle){.client = client, .dim = dim, .dtype = dtype};
+    made->name = (emb_bytes){memcpy(made->name_text, name, name_bytes + 1), name_bytes};
+    DL_APPEND(client->tables, made);
+    *table = made;
+    return EMB_OK;
+}
+
+void emb_table_close(emb_table_handle *table)
+{
+    if (table)
+        DL_DELETE(table->client->tables, table);
+    free(table);
+}
+
+size_t emb_table_dim(const emb_table_handle *table)
+{
+    return table->dim;
+}
+
+emb_dtype emb_table_dtype(const emb_table_handle *table)
+{
+    return table->dtype;
+}
+
+static emb_status add_words(emb_words line, emb_bytes words[MAX_WORDS], size_t *count,
+                            emb_error *error)
+{
+    for (; *count < MAX_WORDS; ++*count) {
+        EMB_TRY(emb_words_next(&line, &words[*count], error));
+        if (!words[*count].data)
+            return EMB_OK;
+    }
+    return emb_fail(error, EMB_ERR, "expected a command of under %d words", MAX_WORDS);
+}
+
+/* Runs the first `count` of `words`, followed by those of `options`. */
+static emb_status call_with_options(emb_client *client, emb_bytes words[MAX_WORDS], size_t count,
+                                    const char *options, bool repeatable)
+{
+    char *line = strdup(options ? options : "");
+    if (!line)
+        return emb_fail(&client->error, EMB_OOM, "no memory for the options");
+    emb_status status =
+        add_words((emb_words){line, strchr(line, '\0')}, words, &count, &client->error);
+    if (status == EMB_OK)
+        status = emb_client_call(client, words, count, repeatable, NULL);
+    free(line);
+    return status;
+}
+
+emb_status emb_create(emb_client *client, const char *name, size_t dim, emb_dtype dtype,
+                      const char *options, emb_table_handle **table)
+{
+    if (table)
+        *table = NULL;
+    EMB_TRY(check_dtype(client, dtype));
+    char digits[EMB_NUMBER_BYTES];
+    emb_bytes words[MAX_WORDS] = {
+        EMB_WORD("EMB.CREATE"), emb_bytes_of(name),
+        EMB_WORD("DIM"),        {digits, emb_integer_format((int64_t)dim, digits)},
+        EMB_WORD("DTYPE"),      emb_bytes_of(emb_dtypes[dtype].name)};
+    EMB_TRY(call_with_options(client, words, 6, options, true));
+    return table ? make_handle(client, name, dim, dtype, table) : EMB_OK;
+}
+
+emb_status emb_alter(emb_client *client, const char *name, const char *options)
+{
+    emb_bytes words[MAX_WORDS] = {EMB_WORD("EMB.ALTER"), emb_bytes_of(name)};
+    return call_with_options(client, words, 2, options, false);
+}
+
+static emb_bytes text_of(const redisReply *reply)
+{
+    return (emb_bytes){reply->str ? reply->str : "", reply->len};
+}
+
+static emb_status read_stats(const redisReply *map, emb_table_stats *stats, emb_error *error)
+{
+    emb_bytes dtype = EMB_WORD("");
+    *stats = (emb_table_stats){0};
+    for (size_t i = 0; i + 1 < map->elements; i += 2) {
+        emb_bytes key = text_of(map->element[i]);
+        const redisReply *value = map->element[i + 1];
+        if (emb_bytes_is(key, "dim"))
+            stats->dim = value->integer;
+        else if (emb_bytes_is(key, "dtype"))
+            dtype = text_of(value);
+        else if (emb_bytes_is(key, "rows"))
+            stats->rows = value->integer;
+        else if (emb_bytes_is(key, "bytes"))
+            stats->bytes = value->integer;
+    }
+    if (stats->dim < 1 || stats->dim > EMB_MAX_DIM)
+        return emb_fail(error, EMB_IO, "expected a dim from 1 to %d in the reply, got %zu",
+                        EMB_MAX_DIM, stats->dim);
+    return emb_dtype_parse(dtype, &stats->dtype, error);
+}
+
+emb_status emb_info(emb_client *client, const char *name, emb_table_stats *stats)
+{
+    emb_bytes words[] = {EMB_WORD("EMB.INFO"), emb_bytes_of(name)};
+    redisReply *reply;
+    EMB_TRY(emb_client_call(client, words, EMB_COUNT_OF(words), true, &reply));
+    emb_status status = read_stats(reply, stats, &client->error);
+    freeReplyObject(reply);
+    return status;
+}
+
+emb_status emb_open(emb_client *client, const char *name, emb_table_handle **table)
+{
+    emb_table_stats stats;
+    *table = NULL;
+    EMB_TRY(emb_info(client, name, &stats));
+    return make_handle(client, name, stats.dim, stats.dtype, table);
+}
+
+emb_status emb_list(emb_client *client, emb_response **names)
+{
+    redisReply *reply = NULL;
+    emb_status status = emb_client_call(client, &EMB_WORD("EMB.LIST"), 1, true, &reply);
+    *names = (emb_response *)reply;
+    return status;
+}
+
+emb_status emb_drop(emb_client *client, const char *name, bool *existed)
+{
+    emb_bytes words[] = {EMB_WORD("EMB.DROP"), emb_bytes_of(name)};
+    redisReply *reply;
+    EMB_TRY(emb_client_call(client, words, EMB_COUNT_OF(words), false, &reply));
+    if (existed)
+        *existed = reply->integer != 0;
+    freeReplyObject(reply);
+    return EMB_OK;
+}
+
+emb_status emb_rename(emb_client *client, const char *from, const char *to, bool replace)
+{
+    emb_bytes words[] = {EMB_WORD("EMB.RENAME"), emb_bytes_of(from), emb_bytes_of(to),
+                         EMB_WORD("REPLACE")};
+    return emb_client_call(client, words, replace ? 4 : 3, false, NULL);
+}

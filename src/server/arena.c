@@ -15,11 +15,10 @@
 
 enum { HUGE_PAGE_BYTES = 2 << 20, PAGE_BYTES = 4096, LINE_BYTES = 64, IDLE_SWEEP_TICKS = 60 };
 
-/* No padding on large allocations, so that slabs are whole huge pages. Request buffers are freed
- * after each use, which costs nothing as long as jemalloc keeps them for a moment, however large.
- */
+/* Request buffers are freed after each use, which costs nothing as long as jemalloc keeps them for
+ * a moment, however large they are. */
 __attribute__((visibility("default"))) const char *malloc_conf =
-    "cache_oblivious:false,oversize_threshold:0,dirty_decay_ms:2000,muzzy_decay_ms:0";
+    "oversize_threshold:0,dirty_decay_ms:2000,muzzy_decay_ms:0";
 
 struct emb_arena {
     extent_hooks_t hooks; /* first, so that a hook can find the rest */
@@ -177,7 +176,7 @@ static emb_status open_file(emb_arena *arena, emb_error *error)
         fchmod(arena->fd, 0400) != 0 || (arena->reader_fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         return emb_fail(error, EMB_ERR,
                         "cannot make %zu MiB of shared memory: %m. The server needs memfd_create, "
-                        "/proc, and no limit on file size (ulimit -f) below twice maxmemory",
+                        "/proc, and no limit on file size (ulimit -f) below three times maxmemory",
                         arena->region.bytes / EMB_MIB);
     return EMB_OK;
 }
@@ -210,7 +209,8 @@ emb_status emb_arena_new(emb_budget *budget, emb_arena **arena, emb_error *error
     emb_arena *made = *arena = malloc(sizeof *made);
     if (!made)
         return emb_fail(error, EMB_OOM, "out of memory");
-    /* Address space is cheap, and twice the limit leaves room for the gaps between allocations. */
+    /* jemalloc pads a large allocation by a page, so an aligned 2 MiB one takes 4 of address space.
+     */
     *made = (emb_arena){.hooks = {.alloc = on_alloc,
                                   .commit = on_commit,
                                   .decommit = on_decommit,
@@ -218,7 +218,7 @@ emb_status emb_arena_new(emb_budget *budget, emb_arena **arena, emb_error *error
                                   .merge = on_merge},
                         .budget = budget,
                         .region.bytes =
-                            emb_round_up(2 * budget->limit_bytes + 256 * EMB_MIB, HUGE_PAGE_BYTES),
+                            emb_round_up(3 * budget->limit_bytes + 256 * EMB_MIB, HUGE_PAGE_BYTES),
                         .fd = -1,
                         .reader_fd = -1,
                         .lock = PTHREAD_MUTEX_INITIALIZER,

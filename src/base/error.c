@@ -2,6 +2,8 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <unictype.h>
+#include <unistr.h>
 
 void emb_error_set(emb_error *error, emb_status code, const char *format, ...)
 {
@@ -34,27 +36,27 @@ const char *emb_status_name(emb_status code)
     return (size_t)code < EMB_COUNT_OF(names) ? names[code] : "ERR";
 }
 
-static bool continues_character(char byte)
+size_t emb_printable_bytes(emb_bytes text)
 {
-    return ((unsigned char)byte & 0xc0) == 0x80;
+    ucs4_t character;
+    int bytes = u8_mbtoucr(&character, (const uint8_t *)text.data, text.size);
+    /* Not uc_is_print: a newer Unicode must not change which names are legal. */
+    return bytes < 0 || uc_is_cntrl(character) ? 0 : (size_t)bytes;
 }
 
 emb_quoted emb_quote(emb_bytes text)
 {
-    enum { ROOM = sizeof(emb_quoted) - sizeof "'\\x00...'" };
+    enum { ROOM = sizeof(emb_quoted) - sizeof "\\x00...'" };
     emb_quoted quoted = {"'"};
-    size_t taken = 0;
-    size_t used = 1;
-    for (; taken < text.size && used < ROOM; taken++) {
-        unsigned char byte = (unsigned char)text.data[taken];
-        if (byte < ' ' || byte == 0x7f)
-            used += (size_t)snprintf(quoted.text + used, sizeof "\\x00", "\\x%02x", byte);
+    char *end = quoted.text + 1;
+    while (text.size > 0 && end < quoted.text + ROOM) {
+        size_t bytes = emb_printable_bytes(text);
+        if (bytes)
+            end = mempcpy(end, text.data, bytes);
         else
-            quoted.text[used++] = (char)byte;
+            end += snprintf(end, sizeof "\\x00", "\\x%02x", (unsigned char)text.data[bytes++]);
+        text = (emb_bytes){text.data + bytes, text.size - bytes};
     }
-    for (; used > 1 && taken < text.size && continues_character(text.data[taken]); taken--)
-        used--;
-    (void)snprintf(quoted.text + used, sizeof quoted.text - used, "%s'",
-                   taken < text.size ? "..." : "");
+    stpcpy(end, text.size ? "...'" : "'");
     return quoted;
 }

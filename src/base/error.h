@@ -31,7 +31,10 @@ emb_status emb_error_prefix(emb_error *error, const char *format, ...)
 /* "ERR", "NOTABLE" and so on. */
 const char *emb_status_name(emb_status code);
 
-/* Someone's text made fit for one line of a message: in quotes, with control bytes escaped, and cut
+/* The length of the printable UTF-8 character that `text` begins with, or 0. It is not empty. */
+size_t emb_printable_bytes(emb_bytes text);
+
+/* Someone's text made fit for one line of a message: in quotes, with all else escaped, and cut
  * short if long. The result lives until the end of the statement. */
 #define EMB_QUOTE(bytes) (emb_quote(bytes).text)
 

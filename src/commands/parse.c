@@ -25,7 +25,9 @@ static emb_status with_usage(const emb_call *call)
 static emb_status unexpected(const parser *self, const emb_param *wanted)
 {
     emb_error *error = &self->call->session->error;
-    if (self->at == self->end)
+    if (self->call->command->flags & EMB_SECRET)
+        emb_error_set(error, EMB_ERR, "syntax error");
+    else if (self->at == self->end)
         emb_error_set(error, EMB_ERR, "wrong number of arguments: expected %s next",
                       wanted->token ? wanted->token : wanted->name);
     else if (wanted)

@@ -5,7 +5,7 @@ libemb_store_la_SOURCES = src/store/batch.c src/store/batch.h src/store/catalog.
 	src/store/record.h src/store/restore.c src/store/rows.c src/store/rows.h src/store/spec.c \
 	src/store/spec.h src/store/store.c src/store/store.h src/store/table.c src/store/table.h \
 	src/store/write.c
-libemb_store_la_LIBADD = $(XXHASH_LIBS) $(UNISTRING_LIBS)
+libemb_store_la_LIBADD = $(XXHASH_LIBS)
 
 UNIT_TESTS += tests/unit/store/test_store
 tests_unit_store_test_store_SOURCES = tests/unit/store/test_store.c tests/unit/store/heap_store.h

@@ -1,8 +1,6 @@
 #include "store/spec.h"
 
 #include <stdio.h>
-#include <unictype.h>
-#include <unistr.h>
 #include <xxhash.h>
 
 #include "base/words.h"
@@ -23,15 +21,13 @@ emb_status emb_name_check(emb_bytes name, emb_error *error)
         return emb_fail(error, EMB_ERR, "expected a table name of 1 to %d bytes, got %zu",
                         EMB_MAX_NAME_BYTES, name.size);
     for (size_t at = 0; at < name.size;) {
-        ucs4_t character;
-        int bytes = u8_mbtoucr(&character, (const uint8_t *)name.data + at, name.size - at);
-        /* Not uc_is_print: a newer Unicode must not change which names are legal. */
-        if (bytes < 0 || uc_is_cntrl(character))
+        size_t bytes = emb_printable_bytes((emb_bytes){name.data + at, name.size - at});
+        if (bytes == 0)
             return emb_fail(
                 error, EMB_ERR,
                 "expected a table name in printable UTF-8, got byte 0x%02x at offset %zu",
                 (unsigned char)name.data[at], at);
-        at += (size_t)bytes;
+        at += bytes;
     }
     return EMB_OK;
 }

@@ -4,3 +4,5 @@ dist-hook:
 	out=$$(cd $(distdir) && pwd) && cd $(srcdir) && \
 	find tests -type f \( -name '*.py' -o -name '*.js' -o -path '*/fixtures/*' -o -path '*/seeds/*' \) \
 		-exec cp -f --parents --no-preserve=mode -t "$$out" {} +
+
+include tests/persistence/Makefile.inc

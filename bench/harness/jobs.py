@@ -1,0 +1,125 @@
+"""A job is one contender doing one thing. Its driver process stays warm from turn to turn."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .lab import Lab, note
+from .servers import BenchError, Server
+
+TORCH_DRIVER = Path(__file__).parents[1] / "torch_driver.py"
+WARM_UP_SHARE = 0.5
+
+Turn = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    store: str  # one of bench-driver's, or "torch"
+    operation: str
+    address: str = ""
+    server: Server | None = None
+    batch: int | None = None  # None for the run's own
+    environment: tuple[tuple[str, str], ...] = ()
+    # Runs meanwhile, together with its server, on one other core.
+    beside: "Job | None" = None
+    # Takes long turns, timed by the wall clock, since a disk works on between batches.
+    sustained: bool = False
+    # Runs untimed before each long turn, for as long again, to use up any allowance for bursts.
+    lead_in: bool = False
+
+    def __str__(self) -> str:
+        batch = f", batch {self.batch}" if self.batch else ""
+        beside = f", beside {self.beside.operation}" if self.beside else ""
+        return f"{self.name}: {self.operation}{batch}{beside}"
+
+
+def over_tcp(server: Server, operation: str, batch: int | None = None) -> Job:
+    return Job(server.name, server.store, operation, server.address, server, batch)
+
+
+class Driver(ExitStack):
+    def __init__(self, lab: Lab, job: Job) -> None:
+        super().__init__()
+        self._job = job
+        self._settings = settings = lab.settings
+        self._beside = self.enter_context(Driver(lab, job.beside)) if job.beside else None
+        command: list[object] = (
+            [settings.programs["torch"], TORCH_DRIVER]
+            if job.store == "torch"
+            else [settings.driver, "--address", job.address, job.store]
+        )
+        command += [job.operation, "--rows", settings.rows, "--dim", lab.dim]
+        command += ["--batch", job.batch or settings.batch]
+        self._process = subprocess.Popen(
+            [str(word) for word in command],
+            env=os.environ | dict(job.environment),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        )
+        self.enter_context(self._process)
+        self.callback(self._process.kill)
+
+    def _send(self, line: object) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):  # _receive reports it
+            self._process.stdin.write(f"{line}\n".encode())
+
+    def _receive(self) -> Turn:
+        assert self._process.stdout
+        if not (line := self._process.stdout.readline()):
+            raise BenchError(f"{self._job}: the driver ended with status {self._process.wait()}")
+        turn: Turn = json.loads(line)
+        return turn
+
+    def run(self, seconds: float) -> Turn:
+        self._send(seconds)
+        return self._receive()
+
+    @contextmanager
+    def running(self) -> Iterator[Turn]:
+        """Runs for as long as the block does. The result is filled in after it."""
+        turn: Turn = {}
+        self._send("inf")
+        yield turn
+        self._send("")
+        turn.update(self._receive())
+
+    def warm_up(self) -> None:
+        if self._beside:
+            self._beside.warm_up()
+        self.run(self._settings.seconds * WARM_UP_SHARE)
+
+    def rate(self) -> float:
+        """Takes a turn, and returns rows a second."""
+        if self._beside:
+            return self._rate_beside(self._beside)
+        if self._job.sustained:
+            return self._sustained_rate()
+        return self.run(self._settings.seconds)["rows_per_second"]
+
+    def _rate_beside(self, other: "Driver") -> float:
+        assert other._job.server
+        cpus = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(self._process.pid, {cpus[0]})
+        os.sched_setaffinity(other._process.pid, {cpus[-1]})
+        with other._job.server.pinned(cpus[-1]), other.running() as others_turn:
+            rate = self.run(self._settings.seconds)["rows_per_second"]
+        note(f"  the other core did {others_turn['wall_rows_per_second']:,.0f} rows/s")
+        return rate
+
+    def _sustained_rate(self) -> float:
+        os.sync()
+        if self._job.lead_in:
+            self.run(self._settings.long_seconds)
+        rate = self.run(self._settings.long_seconds)["wall_rows_per_second"]
+        if server := self._job.server:
+            server.wait_until(server.is_settled)
+        os.sync()
+        return rate

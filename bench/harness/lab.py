@@ -1,0 +1,103 @@
+"""The settings of a run, and the filled servers that its suites share."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from .servers import Embstore, Redis, Server, output_of
+
+SERVER_PEERS = ("redis", "valkey", "debian")
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True)
+class Settings:
+    build: Path
+    programs: dict[str, Path]  # by the peer's name
+    layouts: list[str]
+    io_threads: bool
+    rows: int
+    large_rows: int
+    batch: int
+    rounds: int
+    seconds: float
+    long_rounds: int
+    long_seconds: float
+
+    @property
+    def server(self) -> Path:
+        return self.build / "embstore-server"
+
+    @property
+    def driver(self) -> Path:
+        return self.build / "bench-driver"
+
+    @property
+    def peer_servers(self) -> list[Path]:
+        return [self.programs[name] for name in SERVER_PEERS if name in self.programs]
+
+
+class Lab(ExitStack):
+    """The servers for one dim. Each is started and filled when first asked for."""
+
+    def __init__(self, settings: Settings, dim: int, parent: Path) -> None:
+        super().__init__()
+        self.settings = settings
+        self.dim = dim
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory("", "embstore-", parent)))
+
+    def _fill(self, server: Server, rows: int) -> None:
+        note(f"filling {server.name} with {rows:,} rows of dim {self.dim}")
+        server.start()
+        server.empty_bytes = server.resident_bytes()
+        shape = ("--rows", rows, "--dim", self.dim)
+        output_of(self.settings.driver, "--address", server.address, *shape, server.store, "fill")
+        server.filled_bytes = server.resident_bytes()
+
+    @contextmanager
+    def own_embstore(self, rows: int, logged: bool = False) -> Iterator[Embstore]:
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            server = Embstore(self.settings.server, Path(folder), logged)
+            try:
+                self._fill(server, rows)
+                yield server
+                server.stop()
+            finally:
+                server.kill()
+
+    @cached_property
+    def embstore(self) -> Embstore:
+        """It has no log."""
+        return self.enter_context(self.own_embstore(self.settings.rows))
+
+    def _start_peers(self, layouts: list[str], io_threads: bool) -> list[Redis]:
+        peers = [
+            Redis(program, Path(tempfile.mkdtemp(dir=self.folder)), layout, io_threads)
+            for program in self.settings.peer_servers
+            for layout in layouts
+        ]
+        for peer in peers:
+            self.callback(peer.kill)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(lambda peer: self._fill(peer, self.settings.rows), peers))
+        return peers
+
+    @cached_property
+    def peers(self) -> list[Redis]:
+        """Every program in every layout."""
+        return self._start_peers(self.settings.layouts, io_threads=False)
+
+    @cached_property
+    def threaded_peers(self) -> list[Redis]:
+        """In one layout only: I/O threads shorten a round trip, and do little for a large batch."""
+        layouts = self.settings.layouts[:1] if self.settings.io_threads else []
+        return self._start_peers(layouts, io_threads=True)

@@ -283,9 +283,8 @@ static const emb_command_spec commands[] = {
      .flags = EMB_READS | EMB_USES_TABLE,
      .params = EMB_PARAMS(&emb_param_table, &cursor, &count, &as_blobs, &with_state, &emb_param_as),
      .summary = "Walk through a table's rows, from cursor 0 until it is 0 again.",
-     .details =
-         "A row that exists throughout the scan comes exactly once. A cursor does not outlast "
-         "a restart of the server.",
+     .details = "A row that exists throughout the scan comes exactly once. After a restart, or a "
+                "swap of the table, an old cursor is an error.",
      .reply = "`[cursor, ids, rows]`, and the state with `WITHSTATE`"},
     {0},
 };

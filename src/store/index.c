@@ -68,12 +68,19 @@ static emb_status begin_next(emb_table *table, uint64_t ids, emb_error *error)
                                  error);
 }
 
+/* All or none, so that a refused write keeps no memory. */
 static emb_status make_segments(emb_table *table, size_t count, emb_error *error)
 {
     const emb_index_shape *next = &table->lens.shape.next_index;
-    for (size_t *made = &table->index.next_books.segments_made; *made < count; ++*made)
-        EMB_TRY(emb_table_take_shared(table, segment_bytes(next), &segment_list(table, next)[*made],
-                                      error));
+    uint64_t *segments = segment_list(table, next);
+    size_t *made = &table->index.next_books.segments_made;
+    for (size_t had = *made; *made < count; ++*made) {
+        if (emb_table_take_shared(table, segment_bytes(next), &segments[*made], error) == EMB_OK)
+            continue;
+        while (*made > had)
+            emb_table_give_shared(table, segments[--*made], segment_bytes(next));
+        return EMB_OOM;
+    }
     return EMB_OK;
 }
 
@@ -159,9 +166,6 @@ static emb_status move_segment(emb_table *table, emb_error *error)
     emb_shape *shape = &table->lens.shape;
     size_t old_count = segment_count(&shape->index);
     size_t moved = shape->moved_segments + 1;
-    /* Both indexes are in hash order, so this much of the old reaches as far into the new. */
-    size_t reach = (moved * segment_count(&shape->next_index) + old_count - 1) / old_count;
-    EMB_TRY(make_segments(table, reach, error));
     uint64_t segment = segment_list(table, &shape->index)[moved - 1];
     EMB_TRY(copy_segment(table, emb_region_at(table->lens.region, segment),
                          emb_segment_buckets(&shape->index), error));
@@ -175,12 +179,32 @@ static emb_status move_segment(emb_table *table, emb_error *error)
     return EMB_OK;
 }
 
+/* How many segments should have moved by the time that the table holds `ids`. */
+static size_t segments_due(const emb_index_shape *index, uint64_t ids)
+{
+    uint64_t begin = ids_at_load(index, BEGIN_LOAD);
+    uint64_t span = ids_at_load(index, FINISH_LOAD) - begin;
+    return ids > begin ? (EMB_MIN(ids - begin, span) * segment_count(index) + span - 1) / span : 0;
+}
+
 static bool is_behind(const emb_shape *shape, uint64_t ids)
 {
-    uint64_t begin = ids_at_load(&shape->index, BEGIN_LOAD);
-    uint64_t finish = ids_at_load(&shape->index, FINISH_LOAD);
-    return ids > begin &&
-           (ids - begin) * segment_count(&shape->index) > shape->moved_segments * (finish - begin);
+    return segments_due(&shape->index, ids) > shape->moved_segments;
+}
+
+static emb_status catch_up(emb_table *table, uint64_t ids, emb_error *error)
+{
+    const emb_shape *shape = &table->lens.shape;
+    if (!shape->next_index.bucket_count)
+        EMB_TRY(begin_next(table, ids, error));
+    size_t due = segments_due(&shape->index, ids);
+    size_t old_count = segment_count(&shape->index);
+    /* Both indexes are in hash order, so this much of the old reaches as far into the new. */
+    EMB_TRY(make_segments(
+        table, (due * segment_count(&shape->next_index) + old_count - 1) / old_count, error));
+    for (size_t segment = shape->moved_segments; segment < due; segment++)
+        EMB_TRY(move_segment(table, error));
+    return EMB_OK;
 }
 
 bool emb_index_has_long_work(const emb_table *table, size_t extra)
@@ -196,8 +220,7 @@ emb_status emb_index_reserve(emb_table *table, size_t extra, emb_error *error)
     uint64_t ids = table->rows.count + extra;
     emb_status status = table->index.jammed ? uneven(error) : EMB_OK;
     while (status == EMB_OK && is_behind(shape, ids))
-        status = shape->next_index.bucket_count ? move_segment(table, error)
-                                                : begin_next(table, ids, error);
+        status = catch_up(table, ids, error);
     if (status != EMB_OK && shape->moved_segments == 0)
         discard_next(table);
     return status;

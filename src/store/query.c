@@ -99,9 +99,23 @@ void emb_piece_add(emb_piece *piece, const emb_table *table, size_t column_count
     piece->count++;
 }
 
+/* Row numbers mean nothing in another table, or after a restart, so a cursor's upper bits say whose
+ * they are. It stays below 2^53, for clients that hold it in a double. */
+static uint64_t cursor_stamp(const emb_table *table)
+{
+    uint64_t hash;
+    emb_hash_ids((emb_ids){&(int64_t){0}, 1}, table->lens.shape.hash_seed, &hash);
+    return (hash >> 43 | 1) << 32;
+}
+
 emb_status emb_table_scan(emb_session *session, emb_table *table, uint64_t *cursor, size_t most,
                           bool with_state, emb_piece *piece)
 {
+    uint64_t stamp = cursor_stamp(table);
+    if (*cursor && *cursor - (uint32_t)*cursor != stamp)
+        return emb_fail(&session->error, EMB_ERR,
+                        "the cursor is not from this table as it is now, which a restart or a swap "
+                        "explains; start again at 0");
     size_t column_count = EMB_COLUMN_STATE + (with_state && emb_table_state_bytes(table));
     char *memory = emb_scratch_take(&session->scratch, most,
                                     emb_piece_row_bytes(table, column_count), &session->error);
@@ -111,11 +125,11 @@ emb_status emb_table_scan(emb_session *session, emb_table *table, uint64_t *curs
 
     emb_table_lock(session, table);
     const emb_rows *rows = &table->rows;
-    uint64_t number = emb_bit_next(rows->live, *cursor, rows->high_water);
+    uint64_t number = emb_bit_next(rows->live, (uint32_t)*cursor, rows->high_water);
     for (; number < rows->high_water && piece->count < most;
          number = emb_bit_next(rows->live, number + 1, rows->high_water))
         emb_piece_add(piece, table, column_count, (uint32_t)number);
-    *cursor = number < rows->high_water ? number : 0;
+    *cursor = number < rows->high_water ? stamp | number : 0;
     emb_table_unlock(table);
     return EMB_OK;
 }

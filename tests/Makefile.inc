@@ -1,3 +1,5 @@
+EXTRA_DIST += tests/tsan.supp
+
 # `make check` runs the C unit tests; scripts/test adds pytest. The archive takes pytest's files by
 # pattern, so that a new test, fixture or seed needs no line here.
 dist-hook:

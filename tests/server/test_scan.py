@@ -76,10 +76,15 @@ def test_deleting_each_page_as_it_comes_empties_the_table(table):
     assert table.count() == 0
 
 
-def test_any_number_is_a_safe_cursor(table, rng):
-    for cursor in rng.integers(1, 2**63, 100).tolist():
-        _, ids, rows = table.call("SCAN", cursor, "COUNT", 5, "BLOB")
-        assert ids == rows
+def test_a_made_up_cursor_is_refused(raw, table, rng):
+    for cursor in rng.integers(1, 2**63, 3).tolist():
+        assert "start again at 0" in raw.error("EMB.SCAN", "t", cursor)
+
+
+def test_a_scan_does_not_run_on_into_a_table_that_was_swapped_in(raw, client, table):
+    cursor, *_ = table.call("SCAN", 0, "COUNT", 5)
+    Table.create(client, "next", 1).call("RENAME", "t", "REPLACE")
+    assert "start again at 0" in raw.error("EMB.SCAN", "t", cursor)
 
 
 def test_bad_scan_arguments_are_refused(raw, table):

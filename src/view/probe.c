@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { BUCKETS_AHEAD = 48, MOST_DEFERRED = 64 };
+enum { BUCKETS_AHEAD = 96, MOST_DEFERRED = 64 };
 
 void emb_hash_ids(emb_ids ids, uint64_t seed, uint64_t *hashes)
 {

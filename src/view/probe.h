@@ -153,23 +153,32 @@ typedef struct emb_lookahead {
 static inline emb_lookahead emb_lookahead_for(size_t bytes)
 {
     /* Past the first lines of a wide row, the hardware's own prefetcher has caught on. */
-    enum { LINES_IN_FLIGHT = 64, MOST_BYTES = 1024 };
+    enum { LINES_IN_FLIGHT = 192, MOST_ROWS = 96, MOST_BYTES = 1024 };
     bytes = EMB_MIN(bytes, (size_t)MOST_BYTES);
-    return (emb_lookahead){LINES_IN_FLIGHT / (bytes / EMB_CACHE_LINE_BYTES + 1), bytes};
+    size_t rows = LINES_IN_FLIGHT / (bytes / EMB_CACHE_LINE_BYTES + 1);
+    return (emb_lookahead){EMB_MIN(rows, (size_t)MOST_ROWS), bytes};
 }
 
-/* Call it on coming to hits[i]: asks for the rows that are due next. */
-static inline void emb_prefetch_rows(emb_lookahead ahead, const emb_hit *hits, size_t i,
-                                     size_t count)
+static inline __attribute__((always_inline)) void emb_prefetch_row(const char *row, size_t bytes)
 {
-    for (size_t next = i ? i + ahead.rows : 0; next <= i + ahead.rows && next < count; next++) {
-        const char *row = hits[next].row;
-        if (!row)
-            continue;
-        for (size_t at = 0; at < ahead.bytes; at += EMB_CACHE_LINE_BYTES)
-            __builtin_prefetch(row + at);
-        __builtin_prefetch(row + ahead.bytes - 1);
-    }
+    if (!row)
+        return;
+    __builtin_prefetch(row);
+    for (size_t at = EMB_CACHE_LINE_BYTES; at + sizeof(int64_t) < bytes; at += EMB_CACHE_LINE_BYTES)
+        __builtin_prefetch(row + at);
+    __builtin_prefetch(row + bytes - 1);
+}
+
+/* Call it on coming to hits[i]: asks for the rows that are due next. It must be inlined, because
+ * gcc drops calls to a function that only prefetches. */
+static inline __attribute__((always_inline)) void
+emb_prefetch_rows(emb_lookahead ahead, const emb_hit *hits, size_t i, size_t count)
+{
+    if (__builtin_expect(i == 0, 0))
+        for (size_t first = 0; first < EMB_MIN(ahead.rows, count); first++)
+            emb_prefetch_row(hits[first].row, ahead.bytes);
+    if (i + ahead.rows < count)
+        emb_prefetch_row(hits[i + ahead.rows].row, ahead.bytes);
 }
 
 #endif

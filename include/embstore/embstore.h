@@ -92,6 +92,7 @@ typedef struct emb_table_stats {
     emb_dtype dtype;
     uint64_t rows;
     uint64_t bytes;
+    int64_t step;
 } emb_table_stats;
 
 /* Asks the server. emb_command() with EMB.INFO gives the other fields. */
@@ -139,6 +140,45 @@ emb_status emb_del(emb_table_handle *table, const int64_t *ids, size_t count, si
 emb_status emb_scan(emb_table_handle *table, uint64_t *cursor, size_t capacity, int64_t *ids,
                     void *rows, emb_dtype dtype, size_t *count);
 
+/* Training */
+
+/* How a call's ids fall into bags, as torch.nn.EmbeddingBag has it. */
+typedef struct emb_pooling {
+    emb_pool_mode mode;
+    const int64_t *offsets; /* where each bag starts among the ids */
+    size_t bag_count;
+    const float *weights; /* one for each id, or NULL */
+    bool peek;            /* emb_pool() creates no rows */
+} emb_pooling;
+
+/* Reduces each bag to one row of `rows`, and creates the rows that are missing. */
+emb_status emb_pool(emb_table_handle *table, const int64_t *ids, size_t count,
+                    const emb_pooling *pooling, void *rows, emb_dtype dtype);
+
+/* All zeros gives the defaults. */
+typedef struct emb_push_options {
+    const emb_pooling *pooling; /* if not NULL, there is a gradient for each bag */
+    const double *scale;        /* if not NULL, multiplies the gradients */
+    const double *lr;           /* if not NULL, the learning rate of this push alone */
+    int64_t step;               /* if not 0, the optimizer's step in place of the table's next */
+} emb_push_options;
+
+/* Sums the gradients of duplicate ids, and has the table's optimizer update each row once.
+ * `options` may be NULL. Unless `step` is NULL, it gets the table's step. */
+emb_status emb_push(emb_table_handle *table, const int64_t *ids, size_t count,
+                    const void *gradients, emb_dtype dtype, const emb_push_options *options,
+                    int64_t *step);
+
+/* How many values of optimizer state a row had when the handle was opened; 0 for SGD. They are
+ * doubles for an f64 table, and floats for the others. */
+size_t emb_table_state_dim(const emb_table_handle *table);
+
+/* As emb_mset() and emb_scan(), with each row's optimizer state, unless `state` is NULL. */
+emb_status emb_mset_state(emb_table_handle *table, const int64_t *ids, size_t count,
+                          const void *rows, emb_dtype dtype, const void *state);
+emb_status emb_scan_state(emb_table_handle *table, uint64_t *cursor, size_t capacity, int64_t *ids,
+                          void *rows, emb_dtype dtype, void *state, size_t *count);
+
 /* Several requests in flight
  *
  * Each of these sends the request of its namesake above, and returns without the reply. On EMB_OK,
@@ -159,6 +199,17 @@ emb_status emb_submit_merge(emb_table_handle *table, const int64_t *ids, size_t 
                             const void *rows, emb_dtype dtype, double scale, emb_pending **pending);
 emb_status emb_submit_del(emb_table_handle *table, const int64_t *ids, size_t count,
                           size_t *deleted, emb_pending **pending);
+emb_status emb_submit_mset_state(emb_table_handle *table, const int64_t *ids, size_t count,
+                                 const void *rows, emb_dtype dtype, const void *state,
+                                 emb_pending **pending);
+
+/* These two copy `pooling` and `options`, with the scale and the rate, and borrow the arrays. */
+emb_status emb_submit_pool(emb_table_handle *table, const int64_t *ids, size_t count,
+                           const emb_pooling *pooling, void *rows, emb_dtype dtype,
+                           emb_pending **pending);
+emb_status emb_submit_push(emb_table_handle *table, const int64_t *ids, size_t count,
+                           const void *gradients, emb_dtype dtype, const emb_push_options *options,
+                           int64_t *step, emb_pending **pending);
 
 /* Gives the request's result, and frees it. Call it once for each, in any order. */
 emb_status emb_wait(emb_pending *pending);

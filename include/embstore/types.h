@@ -31,4 +31,12 @@ typedef enum emb_dtype {
     EMB_Q8 = 10 /* a byte a value, then an f32 scale and an f32 bias for the row */
 } emb_dtype;
 
+/* How a bag of rows becomes one. An empty bag, or a divisor of 0, gives zeros. */
+typedef enum emb_pool_mode {
+    EMB_POOL_SUM,
+    EMB_POOL_MEAN,  /* divides by the sum of the weights */
+    EMB_POOL_SQRTN, /* divides by the root of the sum of their squares */
+    EMB_POOL_MAX    /* takes no weights, and has no backward step */
+} emb_pool_mode;
+
 #endif

@@ -4,7 +4,8 @@
 
 #include "commands/groups.h"
 
-const emb_command_group *const emb_engine_groups[] = {&emb_table_commands, &emb_row_commands, NULL};
+const emb_command_group *const emb_engine_groups[] = {&emb_table_commands, &emb_row_commands,
+                                                      &emb_training_commands, NULL};
 
 emb_status emb_command_run(emb_call *call)
 {

@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += libemb_store.la
-libemb_store_la_SOURCES = src/store/batch.c src/store/batch.h src/store/catalog.c src/store/image.c \
+libemb_store_la_SOURCES = src/store/apply.c src/store/plan.c src/store/plan.h \
+	src/store/batch.c src/store/batch.h src/store/catalog.c src/store/image.c \
 	src/store/image.h src/store/index.c src/store/index.h src/store/locks.c src/store/once.c \
 	src/store/once.h src/store/options.c src/store/query.c src/store/query.h src/store/record.c \
 	src/store/record.h src/store/restore.c src/store/rows.c src/store/rows.h src/store/spec.c \

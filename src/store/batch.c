@@ -4,6 +4,7 @@
 
 #include "store/table.h"
 #include "tensor/convert.h"
+#include "tensor/pool.h"
 #include "tensor/update.h"
 
 /* A record on its way to becoming a batch. */
@@ -65,8 +66,9 @@ static emb_status read_rows(const work *self, emb_bytes part, emb_matrix rows, e
     size_t bytes = rows.count * emb_row_bytes(rows.dtype, rows.dim);
     if (part.size != bytes)
         return emb_fail(error, EMB_ERR,
-                        "expected %zu bytes of %s (%zu ids by %zu %s values), got %zu", bytes, what,
-                        rows.count, rows.dim, emb_dtypes[rows.dtype].name, part.size);
+                        "expected %zu bytes of %s (%zu %s by %zu %s values), got %zu", bytes, what,
+                        rows.count, self->record->parts[EMB_PART_POOL].data ? "bags" : "ids",
+                        rows.dim, emb_dtypes[rows.dtype].name, part.size);
     rows.data = *data = part.data;
     if (!bytes || rows.dtype == to)
         return bytes ? emb_matrix_check(rows, error) : EMB_OK;
@@ -76,9 +78,9 @@ static emb_status read_rows(const work *self, emb_bytes part, emb_matrix rows, e
                      : EMB_OOM;
 }
 
-static emb_status read_values(const work *self, emb_dtype to, const char **data)
+static emb_status read_values(const work *self, size_t count, emb_dtype to, const char **data)
 {
-    emb_matrix rows = {NULL, self->record->dtype, self->given, self->table->created.recipe.dim};
+    emb_matrix rows = {NULL, self->record->dtype, count, self->table->created.recipe.dim};
     return read_rows(self, self->record->parts[EMB_PART_VALUES], rows, to, "rows", data);
 }
 
@@ -110,7 +112,7 @@ static emb_status prepare_set(const work *self)
 {
     const emb_row_recipe *recipe = &self->table->created.recipe;
     const char *rows;
-    EMB_TRY(read_values(self, recipe->dtype, &rows));
+    EMB_TRY(read_values(self, self->given, recipe->dtype, &rows));
     self->batch->inputs = last_of_each(self, rows, emb_row_bytes(recipe->dtype, recipe->dim));
     if (!self->batch->inputs)
         return EMB_OOM;
@@ -118,61 +120,106 @@ static emb_status prepare_set(const work *self)
     return state.data ? prepare_state(self, state) : EMB_OK;
 }
 
-/* Only an id that comes more than once gets a vector of its own. */
-static emb_status sum_duplicates(const work *self, const char *vectors, emb_dtype dtype, size_t dim)
+/* Adds up a term for each id given, in order. An entry borrows its first term for as long as it
+ * can: only an id that comes again, or with a factor, gets a vector of its own. */
+typedef struct adder {
+    emb_batch *batch;
+    emb_dtype dtype;
+    size_t dim;
+    size_t row_bytes;
+    char *sums;
+    size_t sums_bytes;
+    size_t begun; /* how many entries have a term */
+} adder;
+
+static emb_status begin_sums(const work *self, bool has_factors, adder *sum)
 {
+    const emb_row_recipe *recipe = &self->table->created.recipe;
     emb_batch *batch = self->batch;
-    size_t row_bytes = emb_row_bytes(dtype, dim);
-    size_t most_sums = EMB_MIN(batch->ids.count, self->given - batch->ids.count);
-    const char **inputs = take(self, batch->ids.count, sizeof *inputs);
-    char *sums = take(self, most_sums, row_bytes);
-    if (!inputs || !sums)
-        return EMB_OOM;
-    batch->inputs = inputs;
-    size_t sums_bytes = 0;
-    for (size_t i = 0, next_entry = 0; i < self->given; i++, vectors += row_bytes) {
-        const char **input = &inputs[self->entries[i]];
-        if (self->entries[i] == next_entry) {
-            *input = vectors;
-            next_entry++;
-            continue;
-        }
-        if ((uintptr_t)*input - (uintptr_t)sums >= sums_bytes) {
-            *input = memcpy(sums + sums_bytes, *input, row_bytes);
-            sums_bytes += row_bytes;
-        }
-        batch->overflows += emb_vector_add(dtype, dim, (char *)*input, 1, vectors);
+    emb_dtype dtype = emb_dtypes[recipe->dtype].work;
+    size_t row_bytes = emb_row_bytes(dtype, recipe->dim);
+    size_t most =
+        has_factors ? batch->ids.count : EMB_MIN(batch->ids.count, self->given - batch->ids.count);
+    batch->inputs = take(self, batch->ids.count, sizeof *batch->inputs);
+    *sum = (adder){batch, dtype, recipe->dim, row_bytes, take(self, most, row_bytes), 0, 0};
+    return batch->inputs && sum->sums ? EMB_OK : EMB_OOM;
+}
+
+static inline void add_term(adder *sum, size_t entry, double factor, const char *vector)
+{
+    const char **input = &sum->batch->inputs[entry];
+    bool is_first = entry == sum->begun;
+    sum->begun += is_first;
+    if (is_first && factor == 1) {
+        *input = vector;
+        return;
     }
-    if (batch->overflows && !emb_dtypes[dtype].is_float)
+    if (is_first || (uintptr_t)*input - (uintptr_t)sum->sums >= sum->sums_bytes) {
+        char *own = sum->sums + sum->sums_bytes;
+        *input = is_first ? memset(own, 0, sum->row_bytes) : memcpy(own, *input, sum->row_bytes);
+        sum->sums_bytes += sum->row_bytes;
+    }
+    sum->batch->overflows += emb_vector_add(sum->dtype, sum->dim, (char *)*input, factor, vector);
+}
+
+static emb_status sum_duplicates(const work *self)
+{
+    const char *vectors;
+    adder sum;
+    EMB_TRY(read_values(self, self->given, emb_dtypes[self->table->created.recipe.dtype].work,
+                        &vectors));
+    EMB_TRY(begin_sums(self, false, &sum));
+    for (size_t i = 0; i < self->given; i++)
+        add_term(&sum, self->entries[i], 1, vectors + i * sum.row_bytes);
+    if (self->batch->overflows && !emb_dtypes[sum.dtype].is_float)
         return emb_fail(&self->session->error, EMB_ERR,
                         "the vectors of a duplicate id overflow i64 when added up");
     return EMB_OK;
 }
 
-/* Copies a part of a fixed size, if the record has it. */
-static emb_status read_fixed(const work *self, emb_part part, void *out, size_t bytes)
+static emb_status read_bags(const work *self, emb_bags *bags)
 {
-    emb_bytes given = self->record->parts[part];
-    if (given.data && given.size != bytes)
-        return emb_fail(&self->session->error, EMB_ERR,
-                        "expected %zu bytes in part %d of a record, got %zu", bytes, part,
-                        given.size);
-    if (given.data)
-        memcpy(out, given.data, bytes);
+    const emb_bytes *parts = self->record->parts;
+    emb_error *error = &self->session->error;
+    emb_pool_mode mode;
+    if (emb_pool_mode_parse(parts[EMB_PART_POOL], &mode, error) != EMB_OK || mode == EMB_POOL_MAX)
+        return emb_fail(error, EMB_ERR, "POOL: expected SUM, MEAN or SQRTN, got %s",
+                        EMB_QUOTE(parts[EMB_PART_POOL]));
+    const emb_bytes *weights = parts[EMB_PART_WEIGHTS].data ? &parts[EMB_PART_WEIGHTS] : NULL;
+    return emb_bags_make(mode, self->given, parts[EMB_PART_OFFSETS], weights, bags, error);
+}
+
+/* The backward step of pooling: each id gets its share of its bag's gradient. */
+static emb_status share_out_bags(const work *self)
+{
+    emb_bags bags;
+    const char *gradients;
+    adder sum;
+    EMB_TRY(read_bags(self, &bags));
+    EMB_TRY(read_values(self, bags.count, emb_dtypes[self->table->created.recipe.dtype].work,
+                        &gradients));
+    EMB_TRY(begin_sums(self, bags.weights || bags.mode != EMB_POOL_SUM, &sum));
+    for (size_t bag = 0, i = 0; bag < bags.count; bag++) {
+        double divisor = emb_bags_divisor(&bags, bag);
+        for (size_t end = emb_bags_start(&bags, bag + 1); i < end; i++)
+            add_term(&sum, self->entries[i], emb_bags_share(&bags, i, divisor),
+                     gradients + bag * sum.row_bytes);
+    }
     return EMB_OK;
 }
 
-static emb_status prepare_merge(const work *self)
+/* What a merge and a push both ask of the table and the scale. */
+static emb_status check_arithmetic(const work *self)
 {
-    const emb_row_recipe *recipe = &self->table->created.recipe;
-    const emb_dtype_info *stored = &emb_dtypes[recipe->dtype];
+    emb_dtype dtype = self->table->created.recipe.dtype;
+    const emb_dtype_info *stored = &emb_dtypes[dtype];
     emb_error *error = &self->session->error;
-    if (recipe->dtype == EMB_Q8)
+    if (dtype == EMB_Q8)
         return emb_fail(
             error, EMB_ERR,
             "a q8 table is for serving: train in a float table, and copy the rows over");
     double *scale = &self->batch->scale;
-    EMB_TRY(read_fixed(self, EMB_PART_SCALE, scale, sizeof *scale));
+    EMB_TRY(emb_record_read(self->record, EMB_PART_SCALE, scale, sizeof *scale, error));
     if (!stored->is_float && !(fabs(*scale) <= 0x1p53 && *scale == (double)(int64_t)*scale))
         return emb_fail(error, EMB_ERR,
                         "expected a whole SCALE of at most 2^53 for a table of %s, got %g",
@@ -180,9 +227,23 @@ static emb_status prepare_merge(const work *self)
     if (!(fabs(*scale) <= (stored->work == EMB_F32 ? __FLT_MAX__ : __DBL_MAX__)))
         return emb_fail(error, EMB_ERR, "expected a SCALE within the range of %s, got %g",
                         emb_dtypes[stored->work].name, *scale);
-    const char *vectors;
-    EMB_TRY(read_values(self, stored->work, &vectors));
-    return sum_duplicates(self, vectors, stored->work, recipe->dim);
+    return EMB_OK;
+}
+
+static emb_status prepare_merge(const work *self)
+{
+    EMB_TRY(check_arithmetic(self));
+    return sum_duplicates(self);
+}
+
+static emb_status prepare_push(const work *self)
+{
+    const emb_dtype_info *stored = &emb_dtypes[self->table->created.recipe.dtype];
+    if (!stored->is_float)
+        return emb_fail(&self->session->error, EMB_ERR,
+                        "expected a table of floats to push to, got one of %s", stored->name);
+    EMB_TRY(check_arithmetic(self));
+    return self->record->parts[EMB_PART_POOL].data ? share_out_bags(self) : sum_duplicates(self);
 }
 
 emb_status emb_batch_prepare(emb_session *session, const emb_table *table, const emb_record *record,
@@ -193,13 +254,16 @@ emb_status emb_batch_prepare(emb_session *session, const emb_table *table, const
     *batch = (emb_batch){.scale = 1, .has_mark = record->parts[EMB_PART_ONCE].data != NULL};
     if (ids.size % sizeof(int64_t) != 0 || self.given > INT32_MAX)
         return emb_fail(&session->error, EMB_ERR, "%zu bytes are no batch of ids", ids.size);
-    EMB_TRY(read_fixed(&self, EMB_PART_ONCE, &batch->mark, sizeof batch->mark));
+    EMB_TRY(
+        emb_record_read(record, EMB_PART_ONCE, &batch->mark, sizeof batch->mark, &session->error));
     EMB_TRY(find_distinct(&self, (emb_ids){(const void *)ids.data, self.given}));
     switch (record->kind) {
     case EMB_RECORD_SET:
         return prepare_set(&self);
     case EMB_RECORD_MERGE:
         return prepare_merge(&self);
+    case EMB_RECORD_PUSH:
+        return prepare_push(&self);
     case EMB_RECORD_TOUCH:
     case EMB_RECORD_DELETE:
         return EMB_OK;

@@ -305,10 +305,24 @@ static emb_status replay(emb_session *session, const emb_record *record, emb_tab
     }
 }
 
+static emb_status replay_group(emb_session *session, emb_bytes members)
+{
+    while (members.size) {
+        emb_record member;
+        EMB_TRY(emb_group_next(&members, &member, &session->error));
+        if (member.kind == EMB_RECORD_GROUP)
+            return emb_fail(&session->error, EMB_ERR, "a group of records holds another");
+        EMB_TRY(emb_store_replay(session, &member));
+    }
+    return EMB_OK;
+}
+
 emb_status emb_store_replay(emb_session *session, const emb_record *record)
 {
     emb_table *unseated = NULL;
     emb_store_exclude(session);
-    emb_status status = replay(session, record, &unseated);
+    emb_status status = record->kind == EMB_RECORD_GROUP
+                            ? replay_group(session, record->parts[EMB_PART_MEMBERS])
+                            : replay(session, record, &unseated);
     return finish(session, status, unseated);
 }

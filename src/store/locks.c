@@ -109,21 +109,23 @@ emb_status emb_store_journal(emb_session *session, const emb_record *record)
     return EMB_OK;
 }
 
-emb_status emb_table_enter(emb_session *session, emb_table *table)
+void emb_store_enter(emb_session *session)
 {
     if (!session->exclusions)
         acquire(session, &session->store->gate, &shared);
-    emb_table_lock(session, table);
-    session->outdated = table->name_lost_at > session->names_seen;
-    if (!session->outdated)
-        return EMB_OK;
-    emb_table_leave(session, table);
-    return emb_fail(&session->error, EMB_NOTABLE, "the table was dropped or renamed meanwhile");
 }
 
-void emb_table_leave(emb_session *session, emb_table *table)
+void emb_store_leave(emb_session *session)
 {
-    emb_table_unlock(table);
     if (!session->exclusions)
         pthread_rwlock_unlock(&session->store->gate);
+}
+
+emb_status emb_table_lock_to_write(emb_session *session, emb_table *table)
+{
+    emb_table_lock(session, table);
+    session->outdated = table->name_lost_at > session->names_seen;
+    if (session->outdated)
+        return emb_fail(&session->error, EMB_NOTABLE, "the table was dropped or renamed meanwhile");
+    return EMB_OK;
 }

@@ -85,6 +85,16 @@ FORMATTER(format_knob)
     return emb_optimizer_uses(spec->optimizer.kind, option->knob);
 }
 
+PARSER(parse_step)
+{
+    return emb_integer_parse(words[0], 0, INT64_MAX, &spec->step, error);
+}
+
+FORMATTER(format_step)
+{
+    return PRINT("%" PRId64, spec->step);
+}
+
 #define KNOB(NAME, SUMMARY)                                                                        \
     {                                                                                              \
         .name = #NAME, .value = "x", .summary = (SUMMARY), .alterable = true,                      \
@@ -133,5 +143,12 @@ const emb_option emb_table_options[] = {
     KNOB(ACCUMULATOR, "Where a new row's sum of squared gradients starts."),
     KNOB(L1, "The L1 penalty, for FTRL."),
     KNOB(L2, "The L2 penalty, for FTRL."),
+    {.name = "STEP",
+     .value = "t",
+     .summary = "How many steps the optimizer has taken. Each push adds one.",
+     .alterable = true,
+     .type = EMB_OPTION_INTEGER,
+     .parse = parse_step,
+     .format = format_step},
     {0},
 };

@@ -11,6 +11,18 @@ typedef struct head {
     uint32_t parts;
 } head;
 
+emb_status emb_record_read(const emb_record *record, emb_part part, void *out, size_t bytes,
+                           emb_error *error)
+{
+    emb_bytes given = record->parts[part];
+    if (given.data && given.size != bytes)
+        return emb_fail(error, EMB_ERR, "expected %zu bytes in part %d of a record, got %zu", bytes,
+                        part, given.size);
+    if (given.data)
+        memcpy(out, given.data, bytes);
+    return EMB_OK;
+}
+
 emb_mark emb_mark_make(emb_bytes writer, int64_t seq, const emb_record *record)
 {
     XXH128_hash_t name = XXH3_128bits(writer.data, writer.size);
@@ -67,4 +79,31 @@ emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *err
     if (at != bytes.size)
         return emb_fail(error, EMB_ERR, "a record has %zu bytes to spare", bytes.size - at);
     return EMB_OK;
+}
+
+size_t emb_group_member_bytes(const emb_record *member)
+{
+    emb_encoded encoded;
+    emb_record_encode(member, &encoded);
+    return sizeof encoded.bytes + encoded.bytes;
+}
+
+char *emb_group_add(char *end, const emb_record *member)
+{
+    emb_encoded encoded;
+    emb_record_encode(member, &encoded);
+    end = mempcpy(end, &encoded.bytes, sizeof encoded.bytes);
+    for (size_t i = 0; i < encoded.piece_count; i++)
+        end = mempcpy(end, encoded.pieces[i].iov_base, encoded.pieces[i].iov_len);
+    return end;
+}
+
+emb_status emb_group_next(emb_bytes *members, emb_record *member, emb_error *error)
+{
+    const emb_packed_i64 *size = (const void *)members->data;
+    if (members->size < sizeof *size || (size_t)*size > members->size - sizeof *size)
+        return emb_fail(error, EMB_ERR, "a group's members run past its end");
+    emb_bytes first = {members->data + sizeof *size, (size_t)*size};
+    *members = (emb_bytes){first.data + first.size, members->size - sizeof *size - first.size};
+    return emb_record_decode(first, member, error);
 }

@@ -16,17 +16,26 @@ typedef enum emb_record_kind {
     EMB_RECORD_TOUCH = 5,  /* IDS: those that are missing get their initial value */
     EMB_RECORD_SET = 6,    /* IDS, VALUES, perhaps STATE */
     EMB_RECORD_MERGE = 7,  /* IDS, VALUES, perhaps SCALE */
-    EMB_RECORD_DELETE = 8  /* IDS */
+    EMB_RECORD_DELETE = 8, /* IDS */
+    EMB_RECORD_PUSH =
+        9, /* IDS, VALUES; perhaps SCALE, LR, STEP, and POOL with OFFSETS and WEIGHTS */
+    EMB_RECORD_GROUP = 10 /* MEMBERS; of no table */
 } emb_record_kind;
 
 typedef enum emb_part {
     EMB_PART_NAME = 0,
-    EMB_PART_OPTIONS = 1, /* text, as EMB.CREATE or EMB.ALTER takes it */
-    EMB_PART_IDS = 2,     /* int64 */
-    EMB_PART_VALUES = 3,  /* a row per id, in the record's dtype */
-    EMB_PART_STATE = 4,   /* the optimizer's state per id */
-    EMB_PART_SCALE = 5,   /* one f64 */
-    EMB_PART_ONCE = 6,    /* one emb_mark */
+    EMB_PART_OPTIONS = 1,  /* text, as EMB.CREATE or EMB.ALTER takes it */
+    EMB_PART_IDS = 2,      /* int64 */
+    EMB_PART_VALUES = 3,   /* a row per id or bag, in the record's dtype */
+    EMB_PART_STATE = 4,    /* the optimizer's state per id */
+    EMB_PART_SCALE = 5,    /* one f64 */
+    EMB_PART_ONCE = 6,     /* one emb_mark */
+    EMB_PART_LR = 7,       /* one f64, in place of the table's */
+    EMB_PART_STEP = 8,     /* one int64, in place of the table's next */
+    EMB_PART_POOL = 9,     /* the mode's name */
+    EMB_PART_OFFSETS = 10, /* an int64 per bag */
+    EMB_PART_WEIGHTS = 11, /* an f32 per id */
+    EMB_PART_MEMBERS = 12, /* writes to rows, each encoded after its size as a u64 */
     EMB_PART_COUNT
 } emb_part;
 
@@ -43,6 +52,10 @@ typedef struct emb_record {
     uint64_t table;                  /* its number, which no rename changes */
     emb_bytes parts[EMB_PART_COUNT]; /* `data` is NULL for a part that is absent */
 } emb_record;
+
+/* Copies a part of a fixed size. Leaves `out` alone if the record has no such part. */
+emb_status emb_record_read(const emb_record *record, emb_part part, void *out, size_t bytes,
+                           emb_error *error);
 
 /* Call it when the record holds all that the writer sent. */
 emb_mark emb_mark_make(emb_bytes writer, int64_t seq, const emb_record *record);
@@ -62,5 +75,12 @@ void emb_record_encode(const emb_record *record, emb_encoded *encoded);
 /* Takes any bytes. The record then borrows from them; what the parts hold is checked when it is
  * applied. */
 emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *error);
+
+/* Writes a member of a group, and returns its end. */
+size_t emb_group_member_bytes(const emb_record *member);
+char *emb_group_add(char *end, const emb_record *member);
+
+/* Takes the first member off `members`, which may be any bytes. */
+emb_status emb_group_next(emb_bytes *members, emb_record *member, emb_error *error);
 
 #endif

@@ -9,6 +9,7 @@
 typedef struct emb_spec {
     emb_row_recipe recipe;
     emb_optimizer optimizer;
+    int64_t step; /* pushes move it */
 } emb_spec;
 
 enum {

@@ -99,9 +99,19 @@ emb_status emb_store_draft(emb_session *session, const emb_spec *spec, uint64_t 
 emb_status emb_store_publish(emb_session *session, emb_table *table, emb_bytes name);
 
 /* Plans, journals and applies a write to the rows of `table`. If it fails, nothing has changed.
- * `result` is what the command replies: for a delete, how many existed. */
+ * `result` is what the command replies: for a delete, how many existed; for a push, the step. */
 emb_status emb_table_write(emb_session *session, emb_table *table, const emb_record *record,
                            int64_t *result);
+
+typedef struct emb_write {
+    emb_table *table;
+    emb_record record;
+    int64_t result;
+} emb_write;
+
+/* The same for several tables, each at most once: all are written or none, also across a crash.
+ * Other tables' writers go on meanwhile. */
+emb_status emb_store_write(emb_session *session, emb_write *writes, size_t count);
 
 /* Applies a record of any kind that came from a journal. */
 emb_status emb_store_replay(emb_session *session, const emb_record *record);

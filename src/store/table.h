@@ -9,7 +9,7 @@
 #include "store/query.h"
 #include "store/rows.h"
 
-/* Locks are taken in this order: the gate, the names, a table's. */
+/* Locks are taken in this order: the gate, the names, tables' by rising number. */
 struct emb_store {
     emb_store_config config;
     emb_journal journal;
@@ -97,9 +97,12 @@ void emb_names_unlock(emb_session *session);
 /* With writers excluded: keeps others from looking names up until they are admitted again. */
 void emb_names_hide(emb_session *session);
 
-/* Becomes the table's writer. Fails if the table has lost the name that the session found it by. */
-emb_status emb_table_enter(emb_session *session, emb_table *table);
-void emb_table_leave(emb_session *session, emb_table *table);
+/* A writer of rows passes the gate, and then locks its tables. */
+void emb_store_enter(emb_session *session);
+void emb_store_leave(emb_session *session);
+
+/* Locks in any case, but fails if the table has lost the name that the session found it by. */
+emb_status emb_table_lock_to_write(emb_session *session, emb_table *table);
 
 /* The step between planning a write and applying it. */
 emb_status emb_store_journal(emb_session *session, const emb_record *record);

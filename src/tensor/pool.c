@@ -90,27 +90,27 @@ double emb_bags_divisor(const emb_bags *bags, size_t bag)
     return bags->mode == EMB_POOL_MEAN ? sum : sqrt(sum);
 }
 
-emb_status emb_pool_make(emb_pool_mode mode, emb_dtype dtype, size_t dim, emb_pool *pool,
+emb_status emb_pool_make(emb_pool_mode mode, emb_dtype dtype, size_t dim, emb_pooler *pool,
                          emb_error *error)
 {
     if (!emb_dtypes[dtype].is_float)
         return emb_fail(error, EMB_ERR, "expected a table of floats to pool, got one of %s",
                         emb_dtypes[dtype].name);
     const emb_dtype_kernels *kernels = &emb_kernels_for(dtype)->of[dtype];
-    *pool = (emb_pool){.kernel = mode == EMB_POOL_MAX ? kernels->pool_max : kernels->pool_sum,
-                       .mode = mode,
-                       .work = emb_dtypes[dtype].work,
-                       .dim = dim};
+    *pool = (emb_pooler){.kernel = mode == EMB_POOL_MAX ? kernels->pool_max : kernels->pool_sum,
+                         .mode = mode,
+                         .work = emb_dtypes[dtype].work,
+                         .dim = dim};
     return EMB_OK;
 }
 
-void emb_pool_start(const emb_pool *pool, void *total)
+void emb_pool_start(const emb_pooler *pool, void *total)
 {
     double start = pool->mode == EMB_POOL_MAX ? -emb_dtypes[pool->work].largest : 0;
     emb_kernels_for(pool->work)->fill(total, pool->dim, start);
 }
 
-void emb_pool_finish(const emb_pool *pool, double divisor, void *total)
+void emb_pool_finish(const emb_pooler *pool, double divisor, void *total)
 {
     const emb_kernels *kernels = emb_kernels_for(pool->work);
     if (divisor == 0)

@@ -8,13 +8,7 @@
 
 #include "tensor/dtype.h"
 
-typedef enum emb_pool_mode {
-    EMB_POOL_SUM,
-    EMB_POOL_MEAN,
-    EMB_POOL_SQRTN,
-    EMB_POOL_MAX,
-    EMB_POOL_MODE_COUNT
-} emb_pool_mode;
+enum { EMB_POOL_MODE_COUNT = EMB_POOL_MAX + 1 };
 
 /* How a batch of ids falls into bags. Borrows its arrays. */
 typedef struct emb_bags {
@@ -50,12 +44,12 @@ static inline double emb_bags_share(const emb_bags *bags, size_t position, doubl
     return divisor == 0 ? 0 : (bags->weights ? bags->weights[position] : 1.0) / divisor;
 }
 
-typedef struct emb_pool emb_pool;
+typedef struct emb_pooler emb_pooler;
 typedef void emb_pool_kernel(size_t dim, const void *const *rows, const emb_packed_f32 *weights,
                              size_t count, void *total);
 
 /* What is the same for all the bags of a batch. */
-struct emb_pool {
+struct emb_pooler {
     emb_pool_kernel *kernel;
     emb_pool_mode mode;
     emb_dtype work; /* of the total: f64 for f64 rows, else f32 */
@@ -63,21 +57,21 @@ struct emb_pool {
 };
 
 /* For rows of any float dtype or q8. Refuses the others. */
-emb_status emb_pool_make(emb_pool_mode mode, emb_dtype dtype, size_t dim, emb_pool *pool,
+emb_status emb_pool_make(emb_pool_mode mode, emb_dtype dtype, size_t dim, emb_pooler *pool,
                          emb_error *error);
 
 /* `total` is `dim` values of the work dtype. */
-void emb_pool_start(const emb_pool *pool, void *total);
+void emb_pool_start(const emb_pooler *pool, void *total);
 
 /* Takes in `count` rows, with a weight each unless `weights` is NULL. A sum that overflows stays at
  * the largest finite value. Rows that are torn by a writer spoil the total and nothing else. */
-static inline void emb_pool_add(const emb_pool *pool, const void *const *rows,
+static inline void emb_pool_add(const emb_pooler *pool, const void *const *rows,
                                 const emb_packed_f32 *weights, size_t count, void *total)
 {
     pool->kernel(pool->dim, rows, weights, count, total);
 }
 
 /* Turns the total into the bag's result, in place. `divisor` is from emb_bags_divisor. */
-void emb_pool_finish(const emb_pool *pool, double divisor, void *total);
+void emb_pool_finish(const emb_pooler *pool, double divisor, void *total);
 
 #endif

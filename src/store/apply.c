@@ -1,0 +1,98 @@
+/* Carries out a plan. Nothing here can fail. */
+#include "store/plan.h"
+
+static inline void change_row(emb_plan *self, size_t i, char *values)
+{
+    const emb_column *columns = self->table->columns;
+    const emb_batch *batch = &self->batch;
+    if (self->update.kernel)
+        self->batch.overflows +=
+            self->update.kernel(&self->update, batch->ids.at[i], values, batch->inputs[i]);
+    else if (batch->inputs)
+        memcpy(values, batch->inputs[i], columns[EMB_COLUMN_VALUES].bytes);
+    if (batch->states)
+        memcpy(values + columns[EMB_COLUMN_VALUES].bytes, batch->states[i],
+               columns[EMB_COLUMN_STATE].bytes);
+}
+
+static void create_row(emb_plan *self, size_t i, bool has_state)
+{
+    emb_table *table = self->table;
+    const emb_spec *spec = &table->spec;
+    int64_t id = self->batch.ids.at[i];
+    uint32_t number = emb_rows_take(table);
+    char *row = emb_row_at(&table->lens, number);
+    char *values = emb_row_values(row);
+    *(emb_packed_i64 *)row = id;
+    if (self->record.kind != EMB_RECORD_SET)
+        emb_init_row(&spec->recipe, id, values);
+    if (has_state && !self->batch.states)
+        emb_optimizer_init_state(&spec->optimizer, spec->recipe.dtype, spec->recipe.dim,
+                                 values + table->columns[EMB_COLUMN_VALUES].bytes);
+    change_row(self, i, values);
+    emb_index_insert(table, self->batch.hashes[i], number);
+}
+
+static void apply_changes(emb_plan *self)
+{
+    emb_table *table = self->table;
+    const size_t count = self->batch.ids.count;
+    const bool has_state = emb_table_state_bytes(table) > 0;
+    const bool changes_existing = self->record.kind != EMB_RECORD_TOUCH;
+    const emb_lookahead ahead = emb_lookahead_for(table->lens.shape.stride_bytes);
+    for (size_t i = 0; i < count; i++) {
+        emb_prefetch_rows(ahead, self->hits, i, count);
+        if (i + ahead.rows < count)
+            __builtin_prefetch(self->hits[i + ahead.rows].bucket, 1);
+        const emb_hit *hit = &self->hits[i];
+        if (!hit->row) {
+            create_row(self, i, has_state);
+        } else if (changes_existing) {
+            if (table->image)
+                emb_image_preserve(table->image, emb_hit_number(hit));
+            emb_bucket_open(hit->bucket);
+            change_row(self, i, emb_row_values(hit->row));
+            emb_bucket_close(table->descriptor, hit->bucket);
+        }
+    }
+    table->updates += self->update.kernel != NULL;
+    emb_table_count(table, EMB_COUNT_ROWS, self->missing);
+    emb_table_count(table, EMB_COUNT_CREATED, self->missing);
+    emb_table_count(table, EMB_COUNT_OVERFLOWS, self->batch.overflows);
+}
+
+/* Returns how many there were. */
+static size_t remove_rows(emb_table *table, const uint64_t *hashes, const emb_hit *hits,
+                          size_t count)
+{
+    size_t removed = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!hits[i].row)
+            continue;
+        uint32_t number = emb_hit_number(&hits[i]);
+        if (table->image)
+            emb_image_preserve(table->image, number);
+        emb_index_remove(table, hashes[i], &hits[i]);
+        emb_rows_give(table, number);
+        removed++;
+    }
+    emb_table_count(table, EMB_COUNT_ROWS, -removed);
+    return removed;
+}
+
+void emb_plan_apply(emb_plan *self)
+{
+    emb_table *table = self->table;
+    const emb_batch *batch = &self->batch;
+    if (self->is_idle)
+        return;
+    if (self->record.kind == EMB_RECORD_DELETE)
+        emb_table_count(table, EMB_COUNT_DELETED,
+                        remove_rows(table, batch->hashes, self->hits, batch->ids.count));
+    else
+        apply_changes(self);
+    if (self->record.kind == EMB_RECORD_PUSH)
+        table->spec.step = self->result;
+    if (batch->has_mark)
+        emb_once_commit(table, &(emb_receipt){batch->mark, self->result});
+}

@@ -15,6 +15,7 @@ from client.rig import PROGRAMS, controls, run_case
 from support.build import SOURCE, environment, run
 from support.resp import encode
 from support.table import Table
+from support.wait import wait_until
 
 LAYOUT = re.search(r"EMB_LAYOUT_VERSION (\d+)", (SOURCE / "src/view/layout.h").read_text())[1]
 STRESS_READS = int(os.environ.get("EMBSTORE_STRESS_READS", "10000000"))
@@ -47,33 +48,32 @@ def test_sharing(server, case):
     run_shared(case, server, swap=lambda: server.raw().call("EMB.RENAME", "next", "t", "REPLACE"))
 
 
-def test_a_get_sends_only_its_missing_ids(server):
-    def bytes_read():
-        return int(re.search(r"total_net_input_bytes:(\d+)", server.raw().call("INFO").decode())[1])
-
-    readings = []
-    run_shared(
-        "a_get_sends_only_its_missing_ids", server, measure=lambda: readings.append(bytes_read())
-    )
-    assert 0 < readings[1] - readings[0] < 200
+def test_a_get_sends_only_its_missing_ids(server, client):
+    run_shared("a_get_sends_only_its_missing_ids", server)
+    info = Table(client, "t", 1).info()
+    assert (info["hits"], info["misses"], info["rows"]) == (0, 1, 100_001)
 
 
 def test_fifty_rounds_of_loading_and_dropping_leave_memory_flat(start_server):
-    server = start_server("--appendonly", "no")
+    # ASan would hold freed memory back.
+    server = start_server("--appendonly", "no", env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
     _, (region,) = attach(server)
-    shared, private = [], []
-
-    def measure():
-        shared.append(os.fstat(region).st_blocks * 512)
-        status = Path(f"/proc/{server.pid}/status").read_text()
-        private.append(int(re.search(r"RssAnon:\s+(\d+)", status)[1]) * 1024)
-
-    run_shared("fifty_tables_come_and_go", server, measure=measure)
-    os.close(region)
     table_bytes = 10_000_000
-    assert min(shared[-10:]) < table_bytes
-    if "libasan" not in Path(f"/proc/{server.pid}/maps").read_text():  # it holds freed memory back
-        assert min(private[-10:]) < max(private[:10]) + table_bytes
+
+    def shared_bytes():
+        return os.fstat(region).st_blocks * 512
+
+    def all_bytes():
+        status = Path(f"/proc/{server.pid}/status").read_text()
+        return shared_bytes() + int(re.search(r"RssAnon:\s+(\d+)", status)[1]) * 1024
+
+    rounds = []
+    run_shared("fifty_tables_come_and_go", server, measure=lambda: rounds.append(all_bytes()))
+    assert len(rounds) == 50
+    assert shared_bytes() < table_bytes / 2
+    # Request buffers are kept for a moment.
+    wait_until(lambda: all_bytes() < max(rounds[:5]) + table_bytes / 2, "memory to come back")
+    os.close(region)
 
 
 def test_a_small_dev_shm_is_no_limit(start_server):

@@ -1,13 +1,14 @@
-/* The limit of any log: appending each batch's ids and rows to a file, and syncing it. */
+/* The limit of any log: appending each batch's ids and rows to a preallocated file, and syncing. */
 #include <fcntl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "store.h"
 
-/* The disk is set to work after each such piece, and the writer waits when it is far ahead. */
+/* The disk is set to work after each such piece. */
 #define PIECE_BYTES (8 * (off_t)EMB_MIB)
-#define MOST_AHEAD_BYTES (16 * PIECE_BYTES)
+/* Then the file is synced and starts afresh, which bounds the space and the page cache it takes. */
+#define FILE_BYTES (64 * PIECE_BYTES)
 
 typedef struct disk {
     const bench_job *job;
@@ -15,13 +16,28 @@ typedef struct disk {
     off_t written_bytes, started_bytes;
 } disk;
 
+static void start_afresh(disk *self)
+{
+    if (ftruncate(self->file, 0) || fallocate(self->file, 0, 0, FILE_BYTES))
+        err(1, "cannot preallocate a file in %s", self->job->address);
+    self->written_bytes = self->started_bytes = 0;
+}
+
 static void *open_disk(const bench_job *job)
 {
     disk *self = bench_allocate(sizeof *self);
     self->job = job;
     if ((self->file = open(job->address, O_TMPFILE | O_WRONLY, 0600)) < 0)
-        err(1, "cannot make a file in the folder %s", job->address);
+        err(1, "cannot make a file in the folder '%s'", job->address);
+    start_afresh(self);
     return self;
+}
+
+static void finish(void *context)
+{
+    const disk *self = context;
+    if (fdatasync(self->file))
+        err(1, "fdatasync");
 }
 
 static void append(void *context, bench_batch batch)
@@ -30,24 +46,17 @@ static void append(void *context, bench_batch batch)
     struct iovec parts[] = {{batch.ids, batch.count * sizeof *batch.ids},
                             {batch.rows, batch.count * bench_row_bytes(self->job)}};
     ssize_t size_bytes = (ssize_t)(parts[0].iov_len + parts[1].iov_len);
-    if (writev(self->file, parts, EMB_COUNT_OF(parts)) != size_bytes)
+    if (pwritev(self->file, parts, EMB_COUNT_OF(parts), self->written_bytes) != size_bytes)
         err(1, "cannot append");
     self->written_bytes += size_bytes;
     for (; self->written_bytes - self->started_bytes >= PIECE_BYTES;
-         self->started_bytes += PIECE_BYTES) {
-        off_t old = self->started_bytes - MOST_AHEAD_BYTES;
-        if (sync_file_range(self->file, self->started_bytes, PIECE_BYTES, SYNC_FILE_RANGE_WRITE) ||
-            (old >= 0 &&
-             sync_file_range(self->file, old, PIECE_BYTES, SYNC_FILE_RANGE_WAIT_BEFORE)))
+         self->started_bytes += PIECE_BYTES)
+        if (sync_file_range(self->file, self->started_bytes, PIECE_BYTES, SYNC_FILE_RANGE_WRITE))
             err(1, "sync_file_range");
+    if (self->written_bytes >= FILE_BYTES) {
+        finish(self);
+        start_afresh(self);
     }
-}
-
-static void finish(void *context)
-{
-    const disk *self = context;
-    if (fdatasync(self->file))
-        err(1, "fdatasync");
 }
 
 const bench_store bench_disk = {

@@ -32,7 +32,7 @@ SIZES: dict[str, tuple[float, float, str]] = {
     "large_rows": (20_000_000, 0, "rows in the memory suite's second table; 0 for none"),
     "batch": (4096, 4096, "ids in a batch"),
     "rounds": (5, 3, "turns for each contender"),
-    "seconds": (0.15, 0.1, "the length of a turn"),
+    "seconds": (0.1, 0.05, "the length of a turn"),
     "long_rounds": (3, 1, "turns where the disk is involved"),
     "long_seconds": (2.0, 0.5, "the length of a turn of logged writes"),
 }

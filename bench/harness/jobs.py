@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from .servers import BenchError, Server
 
 TORCH_DRIVER = Path(__file__).parents[1] / "torch_driver.py"
 WARM_UP_SHARE = 0.5
+CPUS = sorted(os.sched_getaffinity(0))
 
 Turn = dict[str, float]
 
@@ -26,6 +27,8 @@ class Job:
     server: Server | None = None
     batch: int | None = None  # None for the run's own
     environment: tuple[tuple[str, str], ...] = ()
+    # 1 pins client and server to one core, 2 to one each, and 0 leaves them to the scheduler.
+    cores: int = 0
     # Runs meanwhile, together with its server, on one other core.
     beside: "Job | None" = None
     # Takes long turns, timed by the wall clock, since a disk works on between batches.
@@ -36,11 +39,29 @@ class Job:
     def __str__(self) -> str:
         batch = f", batch {self.batch}" if self.batch else ""
         beside = f", beside {self.beside.operation}" if self.beside else ""
-        return f"{self.name}: {self.operation}{batch}{beside}"
+        cores = f", cores {self.cores}" if self.cores else ""
+        return f"{self.name}: {self.operation}{batch}{cores}{beside}"
 
 
 def over_tcp(server: Server, operation: str, batch: int | None = None) -> Job:
     return Job(server.name, server.store, operation, server.address, server, batch)
+
+
+def synced_appends(lab: Lab) -> Job:
+    """A merge has the same bytes as an mset, and the driver need make no rows for it."""
+    return Job("synced appends", "disk", "merge", str(lab.folder), sustained=True)
+
+
+@contextmanager
+def _pinned(pid: int, cpu: int) -> Iterator[None]:
+    def allow(cpus: list[int]) -> None:
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread.name), cpus)
+
+    allow([cpu])
+    yield
+    allow(CPUS)
 
 
 class Driver(ExitStack):
@@ -94,7 +115,9 @@ class Driver(ExitStack):
     def warm_up(self) -> None:
         if self._beside:
             self._beside.warm_up()
-        self.run(self._settings.seconds * WARM_UP_SHARE)
+        # A file's first pages and blocks come far more slowly than reused ones.
+        seconds = self._settings.long_seconds if self._job.sustained else self._settings.seconds
+        self.run(seconds * WARM_UP_SHARE)
 
     def rate(self) -> float:
         """Takes a turn, and returns rows a second."""
@@ -102,14 +125,21 @@ class Driver(ExitStack):
             return self._rate_beside(self._beside)
         if self._job.sustained:
             return self._sustained_rate()
-        return self.run(self._settings.seconds)["rows_per_second"]
+        server_cpu = CPUS[0] if self._job.cores == 1 else CPUS[-1]
+        with self._placed(CPUS[0], server_cpu) if self._job.cores else nullcontext():
+            return self.run(self._settings.seconds)["rows_per_second"]
+
+    @contextmanager
+    def _placed(self, client_cpu: int, server_cpu: int) -> Iterator[None]:
+        with ExitStack() as stack:
+            # A bare socket's server is a thread of the driver.
+            stack.enter_context(_pinned((self._job.server or self._process).pid, server_cpu))
+            os.sched_setaffinity(self._process.pid, {client_cpu})
+            yield
 
     def _rate_beside(self, other: "Driver") -> float:
-        assert other._job.server
-        cpus = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(self._process.pid, {cpus[0]})
-        os.sched_setaffinity(other._process.pid, {cpus[-1]})
-        with other._job.server.pinned(cpus[-1]), other.running() as others_turn:
+        os.sched_setaffinity(self._process.pid, {CPUS[0]})
+        with other._placed(CPUS[-1], CPUS[-1]), other.running() as others_turn:
             rate = self.run(self._settings.seconds)["rows_per_second"]
         note(f"  the other core did {others_turn['wall_rows_per_second']:,.0f} rows/s")
         return rate

@@ -98,6 +98,6 @@ class Lab(ExitStack):
 
     @cached_property
     def threaded_peers(self) -> list[Redis]:
-        """In one layout only: I/O threads shorten a round trip, and do little for a large batch."""
+        """In one layout only, and for single ids: one client's large batches gain nothing."""
         layouts = self.settings.layouts[:1] if self.settings.io_threads else []
         return self._start_peers(layouts, io_threads=True)

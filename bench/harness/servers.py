@@ -129,16 +129,9 @@ class Server(ABC):
                     blocks_by_inode[stat.st_ino] = stat.st_blocks
         return private_kib * 1024 + sum(blocks_by_inode.values()) * 512
 
-    @contextmanager
-    def pinned(self, cpu: int) -> Iterator[None]:
-        def allow(cpus: set[int]) -> None:
-            for thread in (self._proc / "task").iterdir():
-                with suppress(ProcessLookupError):
-                    os.sched_setaffinity(int(thread.name), cpus)
-
-        allow({cpu})
-        yield
-        allow(os.sched_getaffinity(0))
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
 
 class Embstore(Server):

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
-from .jobs import Job, over_tcp
+from .jobs import Job, over_tcp, synced_appends
 from .lab import Lab
 from .race import Match, play, race
 from .report import Row
@@ -14,15 +14,22 @@ EVEN = {16: 1.0, 64: 1.0}
 MOST_OF_IT = {16: 0.7, 64: 0.7}
 
 
-def redis(lab: Lab, operation: str, batch: int | None = None) -> list[Job]:
-    return [over_tcp(peer, operation, batch) for peer in lab.peers + lab.threaded_peers]
+def redis(lab: Lab, operation: str) -> list[Job]:
+    return [over_tcp(peer, operation) for peer in lab.peers]
 
 
-def bare_socket(operation: str, batch: int | None = None) -> list[Job]:
-    return [
-        Job("bare socket", "socket", operation, batch=batch),
-        Job("bare socket, spinning", "busy-socket", operation, batch=batch),
-    ]
+def redis_of_one(lab: Lab, operation: str, cores: int) -> list[Job]:
+    """The layout makes no difference to a round trip, but I/O threads do, given a second core."""
+    layout = lab.settings.layouts[0]
+    plain = [over_tcp(peer, operation, 1) for peer in lab.peers if peer.store == layout]
+    threaded = [over_tcp(peer, operation, 1) for peer in lab.threaded_peers if cores > 1]
+    return [replace(job, cores=cores) for job in plain] + threaded
+
+
+def bare_socket(like: Job) -> list[Job]:
+    operation = "mset" if like.operation == "merge" else like.operation
+    blocking = Job("bare socket", "socket", operation, batch=like.batch, cores=like.cores)
+    return [blocking, replace(blocking, name="bare socket, spinning", store="busy-socket")]
 
 
 def pytorch(lab: Lab, operation: str) -> list[Job]:
@@ -32,12 +39,18 @@ def pytorch(lab: Lab, operation: str) -> list[Job]:
 
 
 def wire(lab: Lab) -> list[Row]:
-    """Over TCP, with no log on either side. Redis merges by reading, adding and writing back."""
+    """Over TCP, with no log on either side. Redis merges by reading, adding and writing back.
+    A round trip's time depends on whether both ends share a core, so it is measured both ways."""
 
     def match(name: str, ours: Job, targets: dict[int, float]) -> Match:
-        rivals = redis(lab, ours.operation, ours.batch)
-        same_bytes = "mset" if ours.operation == "merge" else ours.operation
-        return Match(name, ours, rivals, targets, bare_socket(same_bytes, ours.batch))
+        return Match(name, ours, redis(lab, ours.operation), targets, bare_socket(ours))
+
+    def of_one(operation: str, cores: int) -> Match:
+        name = (
+            f"`EMB.{operation.upper()}` of one id, on {'one core' if cores == 1 else 'two cores'}"
+        )
+        ours = replace(over_tcp(server, operation, 1), cores=cores)
+        return Match(name, ours, redis_of_one(lab, operation, cores), EVEN, bare_socket(ours))
 
     server = lab.embstore
     plain = replace(over_tcp(server, "get"), name="embstore, plain hiredis", store="hiredis")
@@ -46,8 +59,7 @@ def wire(lab: Lab) -> list[Row]:
         match("`EMB.GET` through plain hiredis", plain, {16: 5, 64: 2.5}),
         match("`EMB.MSET` through libembstore", over_tcp(server, "mset"), {16: 10, 64: 5}),
         match("`EMB.MERGE` through libembstore", over_tcp(server, "merge"), {16: 15, 64: 9}),
-        match("`EMB.GET` of one id", over_tcp(server, "get", 1), EVEN),
-        match("`EMB.MSET` of one id", over_tcp(server, "mset", 1), EVEN),
+        *(of_one(operation, cores) for operation in ("get", "mset") for cores in (1, 2)),
     ]
     return play(lab, matches, lab.settings.rounds)
 
@@ -60,11 +72,12 @@ def shm(lab: Lab) -> list[Row]:
     writer = replace(over_tcp(server, "merge"), address=server.unix_address)
     dense = [Job("dense gather", "dense", "get")]
     select = pytorch(lab, "index_select")
+    round_trips = redis_of_one(lab, "get", 1) + redis_of_one(lab, "get", 2)
     disturbed = replace(reader, name="embstore", beside=writer)
     matches = [
         Match("Lookup, against Redis", reader, redis(lab, "get"), {16: 25, 64: 15}, dense),
         Match("Lookup, against `index_select`", reader, select, {16: 2, 64: 1.1}, dense),
-        Match("One id", replace(reader, batch=1), redis(lab, "get", 1), {16: 50, 64: 50}),
+        Match("One id", replace(reader, batch=1), round_trips, {16: 50, 64: 50}),
         Match("Lookup beside a writer", disturbed, [reader], MOST_OF_IT, dense),
     ]
     return play(lab, matches, lab.settings.rounds)
@@ -72,12 +85,12 @@ def shm(lab: Lab) -> list[Row]:
 
 def _logged_writes(lab: Lab, logged: Embstore, operation: str) -> list[Match]:
     # Short turns pick the peer that takes the long ones.
-    heats = race(lab, (over_tcp(p, operation) for p in lab.peers), lab.settings.long_rounds)
+    heats = race(lab, redis(lab, operation), lab.settings.long_rounds)
     finalists = sorted(heats, key=heats.__getitem__)[-1:]
     rivals = [replace(job, sustained=True) for job in finalists]
     ours = replace(over_tcp(logged, operation), sustained=True, lead_in=True)
     unlogged = replace(over_tcp(lab.embstore, operation), name="embstore, no log")
-    disk = Job("synced appends", "disk", "mset", str(lab.folder), sustained=True)
+    disk = synced_appends(lab)
     name = f"`EMB.{operation.upper()}`"
     return [
         Match(f"{name}, against Redis", ours, rivals, {16: 5, 64: 5}, [disk]),

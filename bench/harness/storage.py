@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Sequence
 from statistics import median
 
-from .jobs import Driver, Job, over_tcp
+from .jobs import Driver, Job, over_tcp, synced_appends
 from .lab import Lab, note
-from .race import in_turns
+from .race import in_turns, race
 from .report import Figure, Row, Target
 from .servers import Server
 
@@ -75,9 +75,9 @@ def snapshot(lab: Lab) -> list[Row]:
         best = min((Figure(times[peer], peer.name) for peer in finalists), default=None)
         return Row(name, lab.dim, "s", times[lab.embstore], Target(least_ratio), best, limit, True)
 
-    with Driver(lab, Job("synced appends", "disk", "mset", str(lab.folder))) as disk:
-        disk_s = lab.settings.rows / disk.run(lab.settings.long_seconds)["rows_per_second"]
-    return [row_of("Save", 0, 2, Figure(disk_s, "synced appends")), row_of("Load", 1, 4)]
+    disk = synced_appends(lab)
+    disk_s = lab.settings.rows / race(lab, [disk], 1)[disk]
+    return [row_of("Save", 0, 2, Figure(disk_s, disk.name)), row_of("Load", 1, 4)]
 
 
 def _during_background_save(server: Server, driver: Driver) -> tuple[float, float]:

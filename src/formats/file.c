@@ -24,15 +24,15 @@ emb_path emb_path_of(const char *format, ...)
 emb_status emb_file_open(emb_file *file, const char *path, int flags, emb_error *error)
 {
     *file = (emb_file){0};
-    /* Without O_NONBLOCK, opening a pipe by mistake would hang. */
-    int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR);
+    /* Opening a pipe would hang, so this is asked first. */
+    struct stat facts;
+    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
+        return emb_fail(error, EMB_IO, "%s: expected a file, got a %s", path,
+                        S_ISDIR(facts.st_mode) ? "folder" : "pipe or a device");
+    int fd = TEMP_FAILURE_RETRY(open(path, flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (fd < 0)
         return emb_fail_errno(error, path, "open");
-    struct stat facts;
     emb_status status = fstat(fd, &facts) == 0 ? EMB_OK : emb_fail_errno(error, path, "examine");
-    if (status == EMB_OK && !S_ISREG(facts.st_mode))
-        status = emb_fail(error, EMB_IO, "%s: expected a file, got a %s", path,
-                          S_ISDIR(facts.st_mode) ? "folder" : "pipe or a device");
     if (status == EMB_OK)
         *file = (emb_file){strdup(path), fd, (uint64_t)facts.st_size};
     if (status == EMB_OK && !file->path)

@@ -120,6 +120,19 @@ def test_a_failed_save_at_shutdown_is_an_error_and_the_server_goes_on(new_disk):
     assert table.via(server.restart().client()).peek([1]).tolist() == [[1, 2]]
 
 
+def test_a_failed_save_on_sigterm_shows_in_the_exit_status_and_the_log_is_kept(new_disk):
+    disk = new_disk(power_cuts=True)
+    server = disk.server.start()
+    table = Table.create(server.client(), "t", 2)
+    table.mset([1], [[1, 2]])
+    disk.fill()
+    server.process.terminate()
+    assert server.wait() == 1
+    assert "No space left on device" in server.log
+    disk.cut_power()
+    assert table.via(server.start().client()).peek([1]).tolist() == [[1, 2]]
+
+
 def is_swept(folder):
     return not (folder / "log-1").exists() and not (folder / "snapshot-1").exists()
 

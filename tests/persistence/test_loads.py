@@ -1,6 +1,7 @@
 """The `load` and `load-snapshot` settings."""
 
 import json
+import os
 import shutil
 import struct
 
@@ -166,6 +167,24 @@ def test_a_bad_file_stops_the_start_with_its_name_and_the_cause(
     assert str(path) in log
     assert cause.lower() in log.lower()
     assert {path.name for path in fingerprint(server.dir)} <= {"lock"}
+
+
+def test_a_folder_or_a_pipe_is_refused_at_once(new_server, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    assert "got a pipe" in new_server().start_fails("--load", "t", tmp_path / "pipe")
+    assert "got a folder" in new_server().start_fails("--load", "t", tmp_path)
+
+
+def test_a_long_load_reports_its_progress(new_disk):
+    disk = new_disk()
+    server = disk.server.start()
+    Table.create(server.client(), "t", 64).get(range(100_000))
+    server.stop()
+    disk.rule(HOLD, "read", path="0.safetensors", only=30)
+    client = server.start(until="listening").client()
+    wait_until(lambda: disk.matched == 30 and client.info()["uptime_in_seconds"] >= 3)
+    disk.mend()
+    assert 0 < int(server.wait_for_log(r"loading: (\d+) of 25 MiB")[1]) < 25
 
 
 def test_a_wrong_tensor_name_lists_the_right_ones(new_server, model):

@@ -236,5 +236,4 @@ def test_a_snapshot_under_writes_takes_under_a_tenth_more_memory(start_server, r
     client.bgsave()
     while client.info("persistence")["rdb_saves"] == 0:
         table.merge(rng.integers(0, count, 4096), ones)
-    if "address" not in str(server.process.args[0]):
-        assert status_bytes(server.pid, "VmHWM") - before < count * 64 * 4 / 10
+    assert status_bytes(server.pid, "VmHWM") - before < count * 64 * 4 / 10

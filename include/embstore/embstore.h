@@ -93,6 +93,7 @@ typedef struct emb_table_stats {
     uint64_t rows;
     uint64_t bytes;
     int64_t step;
+    size_t state_dim; /* see emb_table_state_dim() */
 } emb_table_stats;
 
 /* Asks the server. emb_command() with EMB.INFO gives the other fields. */

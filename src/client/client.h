@@ -5,13 +5,14 @@
 
 #include "client/link.h"
 #include "tensor/literal.h"
-#include "view/read.h"
+#include "view/pooling.h"
 
 struct emb_table_handle {
     emb_client *client;
     emb_table_handle *prev, *next;
     size_t dim;
     emb_dtype dtype;
+    size_t state_dim;
     emb_view view;
     uint64_t view_epoch; /* the link's region_epoch that `view` is for; 0 for none */
     emb_bytes name;
@@ -33,6 +34,8 @@ typedef struct emb_lookup {
     size_t count;
     void *out;
     emb_dtype dtype;
+    bool is_pooled; /* then `out` has a row for each of `bags` */
+    emb_bags bags;
 } emb_lookup;
 
 /* What a request does that a later read could see. In rising order. */
@@ -52,6 +55,7 @@ struct emb_pending {
         emb_effect effect;
         emb_status (*finish)(emb_pending *pending); /* if not NULL, turns a reply into a result */
         size_t *deleted;
+        int64_t *step;
         emb_lookup lookup;
         /* Where the server answers only part of `lookup`: which part, and whence the rest came. */
         const size_t *positions;
@@ -91,6 +95,16 @@ emb_status emb_client_call(emb_client *client, const emb_bytes *words, size_t co
 /* Checks a call's dtype and count, and gives the size of its rows. */
 emb_status emb_handle_measure(const emb_table_handle *table, emb_dtype dtype, size_t count,
                               size_t *rows_bytes);
+
+/* Checks a call's bags. */
+emb_status emb_handle_bags(const emb_table_handle *table, const emb_pooling *pooling, size_t count,
+                           emb_bags *bags);
+
+/* Writes the two or four words that send bags after their ids, and returns how many. */
+size_t emb_bags_words(const emb_bags *bags, emb_bytes *words);
+
+/* The size of a row's optimizer state. */
+size_t emb_handle_state_bytes(const emb_table_handle *table);
 
 /* Fails because the table's rows no longer have the handle's dim. */
 emb_status emb_handle_outdated(const emb_table_handle *table);

@@ -56,33 +56,64 @@ static emb_pending *last_write(const emb_lookup *lookup)
     return last;
 }
 
-static emb_read_end read_view(const emb_lookup *lookup, emb_progress *progress)
+/* How the lookup creates rows: a peek, for one, does not. */
+static emb_creation creation_for(const emb_lookup *lookup)
 {
-    static const emb_fill fills[] = {[EMB_LOOKUP_GET] = EMB_FILL_NOTHING,
-                                     [EMB_LOOKUP_PEEK_INIT] = EMB_FILL_INIT,
-                                     [EMB_LOOKUP_PEEK_ZEROS] = EMB_FILL_ZEROS,
-                                     [EMB_LOOKUP_EXISTS] = EMB_FILL_NOTHING};
+    return lookup->kind == EMB_LOOKUP_GET ? lookup->table->view.descriptor->creation
+                                          : EMB_CREATE_NOTHING;
+}
+
+static emb_read_end read_rows(const emb_lookup *lookup, emb_progress *progress)
+{
     emb_client *client = lookup->table->client;
-    emb_read read = {
-        .ids = {lookup->ids, lookup->count}, .dtype = lookup->dtype, .fill = fills[lookup->kind]};
-    if (client->scratch.used_bytes > KEPT_SCRATCH_BYTES)
-        emb_scratch_release(&client->scratch);
-    emb_scratch_reset(&client->scratch);
+    emb_creation creation = creation_for(lookup);
+    bool creates = creation != EMB_CREATE_NOTHING;
+    emb_read read = {.ids = {lookup->ids, lookup->count}, .dtype = lookup->dtype};
+    read.fill = creates                                 ? EMB_FILL_NOTHING
+                : lookup->kind == EMB_LOOKUP_PEEK_ZEROS ? EMB_FILL_ZEROS
+                                                        : EMB_FILL_INIT;
     if (lookup->kind == EMB_LOOKUP_EXISTS)
         read.found = lookup->out;
     else
         read.rows = lookup->out;
-    if (lookup->kind == EMB_LOOKUP_GET &&
+    if (creates &&
         !(read.found = emb_scratch_take(&client->scratch, lookup->count, 1, &client->error)))
         return EMB_READ_FAILED;
 
     emb_read_end end = emb_view_read(&lookup->table->view, &read, &client->scratch, &client->error);
+    bool is_complete = end == EMB_READ_DONE && !read.missing;
+    if (is_complete || creation != EMB_CREATE_EVICTING)
+        *progress = (emb_progress){read.done, creates ? read.missing : 0, read.found};
+    return end;
+}
+
+/* Does all of it or, if rows must be created, leaves all of it to the server. */
+static emb_read_end pool_rows(const emb_lookup *lookup, emb_progress *progress)
+{
+    emb_client *client = lookup->table->client;
+    emb_pooled_read read = {.ids = {lookup->ids, lookup->count},
+                            .bags = lookup->bags,
+                            .rows = lookup->out,
+                            .dtype = lookup->dtype,
+                            .needs_all = creation_for(lookup) != EMB_CREATE_NOTHING};
+    emb_read_end end = emb_view_pool(&lookup->table->view, &read, &client->scratch, &client->error);
+    progress->done = end == EMB_READ_DONE ? lookup->count : 0;
+    return end;
+}
+
+static emb_read_end read_view(const emb_lookup *lookup, emb_progress *progress)
+{
+    emb_scratch *scratch = &lookup->table->client->scratch;
+    if (scratch->used_bytes > KEPT_SCRATCH_BYTES)
+        emb_scratch_release(scratch);
+    emb_scratch_reset(scratch);
+    emb_progress made = {0};
+    emb_read_end end = lookup->is_pooled ? pool_rows(lookup, &made) : read_rows(lookup, &made);
     /* A server that stops empties its memory, and an emptied index reads as "missing". */
     if (!emb_region_is_alive(lookup->table->view.region))
         return EMB_READ_GONE;
     if (end == EMB_READ_DONE || end == EMB_READ_BUSY)
-        *progress = (emb_progress){end == EMB_READ_DONE ? lookup->count : read.done,
-                                   lookup->kind == EMB_LOOKUP_GET ? read.missing : 0, read.found};
+        *progress = made;
     return end;
 }
 

@@ -1,4 +1,4 @@
-/* Get, peek and exists: from shared memory where possible, and the rest from the server. */
+/* Get, peek, exists and pool: from shared memory where possible, and the rest from the server. */
 #include "client/local.h"
 
 static size_t item_bytes(const emb_lookup *lookup)
@@ -6,6 +6,32 @@ static size_t item_bytes(const emb_lookup *lookup)
     if (lookup->kind == EMB_LOOKUP_EXISTS)
         return 1;
     return emb_row_bytes(lookup->dtype, lookup->table->dim);
+}
+
+static emb_status send_for(emb_pending *pending, const emb_bytes *words, size_t word_count,
+                           void *out, size_t items)
+{
+    emb_request *request = &pending->request;
+    request->repeatable = true;
+    request->sinks[0] = (emb_sink){out, items * item_bytes(&pending->task.lookup), 0};
+    request->sink_count = 1;
+    return emb_pending_start(pending, words, word_count);
+}
+
+static emb_status ask_pooled(emb_pending *pending)
+{
+    const emb_lookup *lookup = &pending->task.lookup;
+    emb_bytes words[12] = {EMB_WORD("EMB.POOL"),
+                           lookup->table->name,
+                           emb_bytes_of(emb_pool_mode_name(lookup->bags.mode)),
+                           EMB_WORD("BLOB"),
+                           {(const char *)lookup->ids, lookup->count * sizeof *lookup->ids}};
+    size_t count = 5 + emb_bags_words(&lookup->bags, words + 5);
+    words[count++] = EMB_WORD("AS");
+    words[count++] = emb_bytes_of(emb_dtypes[lookup->dtype].name);
+    if (lookup->kind != EMB_LOOKUP_GET)
+        words[count++] = EMB_WORD("PEEK");
+    return send_for(pending, words, count, lookup->out, lookup->bags.count);
 }
 
 /* Makes `pending` a request for `count` of the lookup's ids. */
@@ -27,11 +53,7 @@ static emb_status ask(emb_pending *pending, const int64_t *ids, size_t count, vo
                          emb_bytes_of(emb_dtypes[lookup->dtype].name),
                          EMB_WORD("MISSING"),
                          EMB_WORD("ZEROS")};
-    emb_request *request = &pending->request;
-    request->repeatable = true;
-    request->sinks[0] = (emb_sink){out, count * item_bytes(lookup), 0};
-    request->sink_count = 1;
-    return emb_pending_start(pending, words, commands[lookup->kind].word_count);
+    return send_for(pending, words, commands[lookup->kind].word_count, out, count);
 }
 
 static emb_status check_length(emb_pending *pending)
@@ -77,7 +99,8 @@ static emb_status take_for(const emb_lookup *lookup, emb_status (*finish)(emb_pe
 static emb_status start_whole(const emb_lookup *lookup, emb_pending **pending)
 {
     EMB_TRY(take_for(lookup, check_length, pending));
-    return ask(*pending, lookup->ids, lookup->count, lookup->out);
+    return lookup->is_pooled ? ask_pooled(*pending)
+                             : ask(*pending, lookup->ids, lookup->count, lookup->out);
 }
 
 /* Asks the server for what shared memory did not give. */
@@ -113,7 +136,8 @@ static emb_status look_up(const emb_lookup *lookup, emb_pending **later)
     size_t rows_bytes;
     emb_progress progress;
     emb_pending *pending;
-    EMB_TRY(emb_handle_measure(lookup->table, lookup->dtype, lookup->count, &rows_bytes));
+    size_t items = lookup->is_pooled ? lookup->bags.count : lookup->count;
+    EMB_TRY(emb_handle_measure(lookup->table, lookup->dtype, items, &rows_bytes));
     EMB_TRY(emb_local_read(lookup, !later, &progress));
     if (lookup->count && progress.done == lookup->count && !progress.missing) {
         if (later) {
@@ -126,10 +150,16 @@ static emb_status look_up(const emb_lookup *lookup, emb_pending **later)
     return emb_pending_hand_over(pending, later);
 }
 
+static emb_status look_up_rows(emb_table_handle *table, emb_lookup_kind kind, const int64_t *ids,
+                               size_t count, void *out, emb_dtype dtype, emb_pending **later)
+{
+    return look_up(&(emb_lookup){table, kind, ids, count, out, dtype, .is_pooled = false}, later);
+}
+
 emb_status emb_submit_get(emb_table_handle *table, const int64_t *ids, size_t count, void *rows,
                           emb_dtype dtype, emb_pending **pending)
 {
-    return look_up(&(emb_lookup){table, EMB_LOOKUP_GET, ids, count, rows, dtype}, pending);
+    return look_up_rows(table, EMB_LOOKUP_GET, ids, count, rows, dtype, pending);
 }
 
 emb_status emb_submit_peek(emb_table_handle *table, const int64_t *ids, size_t count, void *rows,
@@ -137,13 +167,29 @@ emb_status emb_submit_peek(emb_table_handle *table, const int64_t *ids, size_t c
 {
     emb_lookup_kind kind =
         missing == EMB_MISSING_ZEROS ? EMB_LOOKUP_PEEK_ZEROS : EMB_LOOKUP_PEEK_INIT;
-    return look_up(&(emb_lookup){table, kind, ids, count, rows, dtype}, pending);
+    return look_up_rows(table, kind, ids, count, rows, dtype, pending);
 }
 
 emb_status emb_submit_exists(emb_table_handle *table, const int64_t *ids, size_t count,
                              uint8_t *found, emb_pending **pending)
 {
-    return look_up(&(emb_lookup){table, EMB_LOOKUP_EXISTS, ids, count, found, EMB_U8}, pending);
+    return look_up_rows(table, EMB_LOOKUP_EXISTS, ids, count, found, EMB_U8, pending);
+}
+
+emb_status emb_submit_pool(emb_table_handle *table, const int64_t *ids, size_t count,
+                           const emb_pooling *pooling, void *rows, emb_dtype dtype,
+                           emb_pending **pending)
+{
+    emb_lookup_kind kind = pooling->peek ? EMB_LOOKUP_PEEK_INIT : EMB_LOOKUP_GET;
+    emb_lookup lookup = {table, kind, ids, count, rows, dtype, .is_pooled = true};
+    EMB_TRY(emb_handle_bags(table, pooling, count, &lookup.bags));
+    return look_up(&lookup, pending);
+}
+
+emb_status emb_pool(emb_table_handle *table, const int64_t *ids, size_t count,
+                    const emb_pooling *pooling, void *rows, emb_dtype dtype)
+{
+    return emb_submit_pool(table, ids, count, pooling, rows, dtype, NULL);
 }
 
 emb_status emb_get(emb_table_handle *table, const int64_t *ids, size_t count, void *rows,

@@ -9,7 +9,7 @@
 
 #define EMB_WORD(literal) ((emb_bytes){"" literal, sizeof(literal) - 1})
 
-enum { EMB_MAX_SINKS = 3 };
+enum { EMB_MAX_SINKS = 4 };
 
 /* Where a string of the reply goes, with no copy on the way. One that does not fit is skipped. */
 typedef struct emb_sink {

@@ -1,7 +1,7 @@
 /* One page of a scan, received into the caller's arrays. */
 #include "client/client.h"
 
-enum { CURSOR, IDS, ROWS };
+enum { CURSOR, IDS, ROWS, STATE };
 
 /* A larger array is only partly filled, which keeps a page far below the server's reply limit. */
 #define LARGEST_PAGE_BYTES (64 * EMB_MIB)
@@ -18,19 +18,25 @@ static emb_status read_page(const emb_table_handle *table, const emb_sink *sinks
                         sinks[IDS].capacity_bytes / sizeof(int64_t), id_count);
     if (sinks[ROWS].got_bytes != id_count * emb_row_bytes(dtype, table->dim))
         return emb_handle_outdated(table);
+    if (sinks[STATE].data && sinks[STATE].got_bytes != id_count * emb_handle_state_bytes(table))
+        return emb_fail(
+            error, EMB_ERR,
+            "expected table %s to have the optimizer that it was opened with: open it again",
+            EMB_QUOTE(table->name));
     EMB_TRY(emb_id_parse((emb_bytes){sinks[CURSOR].data, sinks[CURSOR].got_bytes}, &next, error));
     *cursor = (uint64_t)next;
     *count = id_count;
     return EMB_OK;
 }
 
-emb_status emb_scan(emb_table_handle *table, uint64_t *cursor, size_t capacity, int64_t *ids,
-                    void *rows, emb_dtype dtype, size_t *count)
+emb_status emb_scan_state(emb_table_handle *table, uint64_t *cursor, size_t capacity, int64_t *ids,
+                          void *rows, emb_dtype dtype, void *state, size_t *count)
 {
+    size_t state_bytes = state ? emb_handle_state_bytes(table) : 0;
     size_t row_bytes;
     *count = 0;
     EMB_TRY(emb_handle_measure(table, dtype, 1, &row_bytes));
-    capacity = EMB_MIN(capacity, LARGEST_PAGE_BYTES / (row_bytes + sizeof *ids));
+    capacity = EMB_MIN(capacity, LARGEST_PAGE_BYTES / (row_bytes + state_bytes + sizeof *ids));
     char from[EMB_NUMBER_BYTES], most[EMB_NUMBER_BYTES], next[EMB_NUMBER_BYTES];
     emb_bytes words[] = {EMB_WORD("EMB.SCAN"),
                          table->name,
@@ -39,7 +45,8 @@ emb_status emb_scan(emb_table_handle *table, uint64_t *cursor, size_t capacity, 
                          {most, emb_integer_format((int64_t)capacity, most)},
                          EMB_WORD("BLOB"),
                          EMB_WORD("AS"),
-                         emb_bytes_of(emb_dtypes[dtype].name)};
+                         emb_bytes_of(emb_dtypes[dtype].name),
+                         EMB_WORD("WITHSTATE")};
     emb_pending *pending;
     EMB_TRY(emb_pending_take(table->client, &pending));
     emb_request *request = &pending->request;
@@ -47,11 +54,18 @@ emb_status emb_scan(emb_table_handle *table, uint64_t *cursor, size_t capacity, 
     request->sinks[CURSOR] = (emb_sink){next, sizeof next, 0};
     request->sinks[IDS] = (emb_sink){ids, capacity * sizeof *ids, 0};
     request->sinks[ROWS] = (emb_sink){rows, capacity * row_bytes, 0};
-    request->sink_count = 3;
-    EMB_TRY(emb_pending_start(pending, words, EMB_COUNT_OF(words)));
+    request->sinks[STATE] = (emb_sink){state, capacity * state_bytes, 0};
+    request->sink_count = state ? 4 : 3;
+    EMB_TRY(emb_pending_start(pending, words, EMB_COUNT_OF(words) - !state));
     emb_status status = emb_pending_await(pending);
     if (status == EMB_OK)
         status = read_page(table, request->sinks, dtype, cursor, count);
     emb_pending_release(pending);
     return status;
+}
+
+emb_status emb_scan(emb_table_handle *table, uint64_t *cursor, size_t capacity, int64_t *ids,
+                    void *rows, emb_dtype dtype, size_t *count)
+{
+    return emb_scan_state(table, cursor, capacity, ids, rows, dtype, NULL, count);
 }

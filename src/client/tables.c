@@ -4,6 +4,7 @@
 
 #include "base/words.h"
 #include "client/client.h"
+#include "tensor/optimizer.h"
 
 enum { MAX_WORDS = 96 };
 
@@ -24,6 +25,37 @@ emb_status emb_handle_measure(const emb_table_handle *table, emb_dtype dtype, si
     return EMB_OK;
 }
 
+emb_status emb_handle_bags(const emb_table_handle *table, const emb_pooling *pooling, size_t count,
+                           emb_bags *bags)
+{
+    emb_error *error = &table->client->error;
+    size_t bytes;
+    EMB_TRY(emb_handle_measure(table, EMB_U8, count, &bytes));
+    EMB_TRY(emb_handle_measure(table, EMB_U8, pooling->bag_count, &bytes));
+    if ((unsigned)pooling->mode >= EMB_POOL_MODE_COUNT)
+        return emb_fail(error, EMB_ERR, "expected an emb_pool_mode, got %d", (int)pooling->mode);
+    emb_bytes offsets = {(const char *)pooling->offsets, pooling->bag_count * sizeof(int64_t)};
+    emb_bytes weights = {(const char *)pooling->weights, count * sizeof(float)};
+    return emb_bags_make(pooling->mode, count, offsets, weights.data ? &weights : NULL, bags,
+                         error);
+}
+
+size_t emb_bags_words(const emb_bags *bags, emb_bytes *words)
+{
+    words[0] = EMB_WORD("OFFSETS");
+    words[1] = (emb_bytes){(const char *)bags->offsets, bags->count * sizeof(int64_t)};
+    if (!bags->weights)
+        return 2;
+    words[2] = EMB_WORD("WEIGHTS");
+    words[3] = (emb_bytes){(const char *)bags->weights, bags->id_count * sizeof(float)};
+    return 4;
+}
+
+size_t emb_handle_state_bytes(const emb_table_handle *table)
+{
+    return emb_row_bytes(emb_dtypes[table->dtype].work, table->state_dim);
+}
+
 emb_status emb_handle_outdated(const emb_table_handle *table)
 {
     return emb_fail(&table->client->error, EMB_ERR,
@@ -31,14 +63,15 @@ emb_status emb_handle_outdated(const emb_table_handle *table)
                     EMB_QUOTE(table->name), table->dim);
 }
 
-static emb_status make_handle(emb_client *client, const char *name, size_t dim, emb_dtype dtype,
+static emb_status make_handle(emb_client *client, const char *name, const emb_table_stats *stats,
                               emb_table_handle **table)
 {
     size_t name_bytes = strlen(name);
     emb_table_handle *made = malloc(sizeof *made + name_bytes + 1);
     if (!made)
         return emb_fail(&client->error, EMB_OOM, "no memory for a table handle");
-    *made = (emb_table_handle){.client = client, .dim = dim, .dtype = dtype};
+    *made = (emb_table_handle){
+        .client = client, .dim = stats->dim, .dtype = stats->dtype, .state_dim = stats->state_dim};
     made->name = (emb_bytes){memcpy(made->name_text, name, name_bytes + 1), name_bytes};
     DL_APPEND(client->tables, made);
     *table = made;
@@ -60,6 +93,11 @@ size_t emb_table_dim(const emb_table_handle *table)
 emb_dtype emb_table_dtype(const emb_table_handle *table)
 {
     return table->dtype;
+}
+
+size_t emb_table_state_dim(const emb_table_handle *table)
+{
+    return table->state_dim;
 }
 
 static emb_status add_words(emb_words line, emb_bytes words[MAX_WORDS], size_t *count,
@@ -100,7 +138,15 @@ emb_status emb_create(emb_client *client, const char *name, size_t dim, emb_dtyp
         EMB_WORD("DIM"),        {digits, emb_integer_format((int64_t)dim, digits)},
         EMB_WORD("DTYPE"),      emb_bytes_of(emb_dtypes[dtype].name)};
     EMB_TRY(call_with_options(client, words, 6, options, true));
-    return table ? make_handle(client, name, dim, dtype, table) : EMB_OK;
+    if (!table)
+        return EMB_OK;
+    /* An existing table may have an optimizer that `options` did not mention. */
+    emb_table_stats stats;
+    EMB_TRY(emb_info(client, name, &stats));
+    if (stats.dim != dim || stats.dtype != dtype)
+        return emb_fail(&client->error, EMB_ERR, "table %s was replaced while it was being opened",
+                        EMB_QUOTE(words[1]));
+    return make_handle(client, name, &stats, table);
 }
 
 emb_status emb_alter(emb_client *client, const char *name, const char *options)
@@ -117,6 +163,7 @@ static emb_bytes text_of(const redisReply *reply)
 static emb_status read_stats(const redisReply *map, emb_table_stats *stats, emb_error *error)
 {
     emb_bytes dtype = EMB_WORD("");
+    emb_optimizer_kind optimizer = EMB_SGD;
     *stats = (emb_table_stats){0};
     for (size_t i = 0; i + 1 < map->elements; i += 2) {
         emb_bytes key = text_of(map->element[i]);
@@ -129,10 +176,15 @@ static emb_status read_stats(const redisReply *map, emb_table_stats *stats, emb_
             stats->rows = value->integer;
         else if (emb_bytes_is(key, "bytes"))
             stats->bytes = value->integer;
+        else if (emb_bytes_is(key, "step"))
+            stats->step = value->integer;
+        else if (emb_bytes_is(key, "optimizer"))
+            EMB_TRY(emb_optimizer_parse(text_of(value), &optimizer, error));
     }
     if (stats->dim < 1 || stats->dim > EMB_MAX_DIM)
         return emb_fail(error, EMB_IO, "expected a dim from 1 to %d in the reply, got %zu",
                         EMB_MAX_DIM, stats->dim);
+    stats->state_dim = emb_optimizer_state_dim(optimizer, stats->dim);
     return emb_dtype_parse(dtype, &stats->dtype, error);
 }
 
@@ -151,7 +203,7 @@ emb_status emb_open(emb_client *client, const char *name, emb_table_handle **tab
     emb_table_stats stats;
     *table = NULL;
     EMB_TRY(emb_info(client, name, &stats));
-    return make_handle(client, name, stats.dim, stats.dtype, table);
+    return make_handle(client, name, &stats, table);
 }
 
 emb_status emb_list(emb_client *client, emb_response **names)

@@ -1,4 +1,4 @@
-/* Mset, merge and del. Each carries ONCE, so that the link may send it again. */
+/* Mset, merge, push and del. Each carries ONCE, so that the link may send it again. */
 #include <errno.h>
 #include <math.h>
 #include <sys/random.h>
@@ -8,15 +8,34 @@
 typedef struct write_command {
     emb_table_handle *table;
     size_t *deleted;
-    emb_bytes words[12];
+    int64_t *step;
+    emb_bytes words[24];
     size_t word_count;
-    char sequence[EMB_NUMBER_BYTES], scale[EMB_NUMBER_BYTES];
+    char numbers[4][EMB_NUMBER_BYTES]; /* the text of SCALE, LR, STEP and the sequence */
+    size_t number_count;
 } write_command;
 
 static void add_option(write_command *command, emb_bytes keyword, emb_bytes value)
 {
     command->words[command->word_count++] = keyword;
     command->words[command->word_count++] = value;
+}
+
+static emb_bytes spell(write_command *command, int64_t value)
+{
+    char *digits = command->numbers[command->number_count++];
+    return (emb_bytes){digits, emb_integer_format(value, digits)};
+}
+
+static emb_status add_real(write_command *command, emb_bytes keyword, const char *what,
+                           double value)
+{
+    if (!isfinite(value))
+        return emb_fail(&command->table->client->error, EMB_ERR, "expected a finite %s, got %f",
+                        what, value);
+    char *digits = command->numbers[command->number_count++];
+    add_option(command, keyword, (emb_bytes){digits, emb_real_format(value, digits)});
+    return EMB_OK;
 }
 
 static emb_status name_writer(emb_pending *pending)
@@ -30,9 +49,12 @@ static emb_status name_writer(emb_pending *pending)
     return EMB_OK;
 }
 
-static emb_status store_deleted(emb_pending *pending)
+static emb_status store_result(emb_pending *pending)
 {
-    *pending->task.deleted = (size_t)pending->request.reply->integer;
+    if (pending->task.deleted)
+        *pending->task.deleted = (size_t)pending->request.reply->integer;
+    if (pending->task.step)
+        *pending->task.step = pending->request.reply->integer;
     return EMB_OK;
 }
 
@@ -40,21 +62,20 @@ static emb_status store_deleted(emb_pending *pending)
 static emb_status submit(write_command *command, emb_pending **later)
 {
     emb_client *client = command->table->client;
-    char *sequence = command->sequence;
     emb_pending *pending;
     EMB_TRY(emb_pending_take(client, &pending));
     pending->task = (struct emb_task){.table = command->table,
                                       .effect = EMB_EFFECT_WRITES,
-                                      .finish = command->deleted ? store_deleted : NULL,
-                                      .deleted = command->deleted};
+                                      .finish = store_result,
+                                      .deleted = command->deleted,
+                                      .step = command->step};
     if (!client->link.options.no_resend) {
         if (pending->sequence == 0 && name_writer(pending) != EMB_OK) {
             emb_pending_release(pending);
             return client->error.code;
         }
         add_option(command, EMB_WORD("ONCE"), (emb_bytes){pending->writer, sizeof pending->writer});
-        command->words[command->word_count++] =
-            (emb_bytes){sequence, emb_integer_format(++pending->sequence, sequence)};
+        command->words[command->word_count++] = spell(command, ++pending->sequence);
         pending->request.repeatable = true;
     }
     EMB_TRY(emb_pending_start(pending, command->words, command->word_count));
@@ -80,25 +101,62 @@ static emb_status add_rows(write_command *command, size_t count, const void *row
     return EMB_OK;
 }
 
-emb_status emb_submit_mset(emb_table_handle *table, const int64_t *ids, size_t count,
-                           const void *rows, emb_dtype dtype, emb_pending **pending)
+emb_status emb_submit_mset_state(emb_table_handle *table, const int64_t *ids, size_t count,
+                                 const void *rows, emb_dtype dtype, const void *state,
+                                 emb_pending **pending)
 {
     write_command command = on_ids(EMB_WORD("EMB.MSET"), table, ids, count);
     EMB_TRY(add_rows(&command, count, rows, dtype));
+    if (state)
+        add_option(&command, EMB_WORD("STATE"),
+                   (emb_bytes){state, count * emb_handle_state_bytes(table)});
     return submit(&command, pending);
+}
+
+emb_status emb_submit_mset(emb_table_handle *table, const int64_t *ids, size_t count,
+                           const void *rows, emb_dtype dtype, emb_pending **pending)
+{
+    return emb_submit_mset_state(table, ids, count, rows, dtype, NULL, pending);
 }
 
 emb_status emb_submit_merge(emb_table_handle *table, const int64_t *ids, size_t count,
                             const void *rows, emb_dtype dtype, double scale, emb_pending **pending)
 {
     write_command command = on_ids(EMB_WORD("EMB.MERGE"), table, ids, count);
-    char *digits = command.scale;
     EMB_TRY(add_rows(&command, count, rows, dtype));
-    if (!isfinite(scale))
-        return emb_fail(&table->client->error, EMB_ERR, "expected a finite scale, got %f", scale);
     if (scale != 1)
-        add_option(&command, EMB_WORD("SCALE"),
-                   (emb_bytes){digits, emb_real_format(scale, digits)});
+        EMB_TRY(add_real(&command, EMB_WORD("SCALE"), "scale", scale));
+    return submit(&command, pending);
+}
+
+static emb_status add_push_options(write_command *command, size_t count,
+                                   const emb_push_options *options)
+{
+    if (options->pooling) {
+        emb_bags bags;
+        EMB_TRY(emb_handle_bags(command->table, options->pooling, count, &bags));
+        add_option(command, EMB_WORD("POOL"), emb_bytes_of(emb_pool_mode_name(bags.mode)));
+        command->word_count += emb_bags_words(&bags, command->words + command->word_count);
+    }
+    if (options->scale)
+        EMB_TRY(add_real(command, EMB_WORD("SCALE"), "scale", *options->scale));
+    if (options->lr)
+        EMB_TRY(add_real(command, EMB_WORD("LR"), "learning rate", *options->lr));
+    if (options->step)
+        add_option(command, EMB_WORD("STEP"), spell(command, options->step));
+    return EMB_OK;
+}
+
+emb_status emb_submit_push(emb_table_handle *table, const int64_t *ids, size_t count,
+                           const void *gradients, emb_dtype dtype, const emb_push_options *options,
+                           int64_t *step, emb_pending **pending)
+{
+    write_command command = on_ids(EMB_WORD("EMB.PUSH"), table, ids, count);
+    size_t rows = options && options->pooling ? options->pooling->bag_count : count;
+    EMB_TRY(add_rows(&command, rows, gradients, dtype));
+    if (options)
+        EMB_TRY(add_push_options(&command, count, options));
+    command.step = step;
     return submit(&command, pending);
 }
 
@@ -122,6 +180,19 @@ emb_status emb_merge(emb_table_handle *table, const int64_t *ids, size_t count, 
                      emb_dtype dtype, double scale)
 {
     return emb_submit_merge(table, ids, count, rows, dtype, scale, NULL);
+}
+
+emb_status emb_mset_state(emb_table_handle *table, const int64_t *ids, size_t count,
+                          const void *rows, emb_dtype dtype, const void *state)
+{
+    return emb_submit_mset_state(table, ids, count, rows, dtype, state, NULL);
+}
+
+emb_status emb_push(emb_table_handle *table, const int64_t *ids, size_t count,
+                    const void *gradients, emb_dtype dtype, const emb_push_options *options,
+                    int64_t *step)
+{
+    return emb_submit_push(table, ids, count, gradients, dtype, options, step, NULL);
 }
 
 emb_status emb_del(emb_table_handle *table, const int64_t *ids, size_t count, size_t *deleted)

@@ -8,14 +8,16 @@ static const emb_param vector = {.name = "vector"};
 static const emb_param text_ids = {.name = "id", .type = EMB_PARAM_INTEGER, .multiple = true};
 static const emb_param text_slices = {
     .name = "id", .type = EMB_PARAM_BLOCK, .multiple = true, .children = EMB_PARAMS(&id, &vector)};
-static const emb_param packed_ids = {.name = "ids"};
+const emb_param emb_param_packed_ids = {.name = "ids"};
 static const emb_param packed_rows = {.name = "rows"};
-static const emb_param blob_ids = {
-    .name = "blob", .token = "BLOB", .type = EMB_PARAM_BLOCK, .children = EMB_PARAMS(&packed_ids)};
+static const emb_param blob_ids = {.name = "blob",
+                                   .token = "BLOB",
+                                   .type = EMB_PARAM_BLOCK,
+                                   .children = EMB_PARAMS(&emb_param_packed_ids)};
 static const emb_param blob_slices = {.name = "blob",
                                       .token = "BLOB",
                                       .type = EMB_PARAM_BLOCK,
-                                      .children = EMB_PARAMS(&packed_ids, &packed_rows)};
+                                      .children = EMB_PARAMS(&emb_param_packed_ids, &packed_rows)};
 static const emb_param writer = {.name = "writer"};
 static const emb_param seq = {.name = "seq", .type = EMB_PARAM_INTEGER};
 
@@ -42,7 +44,7 @@ const emb_param emb_param_once = {.name = "once",
 
 bool emb_call_is_blob(const emb_call *call)
 {
-    return emb_arg_given(call, &packed_ids);
+    return emb_arg_given(call, &emb_param_packed_ids);
 }
 
 void *emb_call_take(emb_call *call, size_t count, size_t item_bytes)
@@ -75,7 +77,7 @@ emb_status emb_arg_dtype(emb_call *call, emb_dtype usual, bool as_text, emb_dtyp
 emb_status emb_arg_ids(emb_call *call, emb_ids *ids)
 {
     emb_error *error = &call->session->error;
-    emb_bytes blob = emb_arg(call, &packed_ids);
+    emb_bytes blob = emb_arg(call, &emb_param_packed_ids);
     if (blob.data) {
         *ids = (emb_ids){(const void *)blob.data, blob.size / sizeof(int64_t)};
         if (blob.size % sizeof(int64_t) != 0)
@@ -94,7 +96,7 @@ emb_status emb_arg_ids(emb_call *call, emb_ids *ids)
     return EMB_OK;
 }
 
-static size_t text_bytes(emb_span span)
+size_t emb_span_bytes(emb_span span)
 {
     size_t bytes = span.count;
     for (size_t i = 0; i < span.count; i++)
@@ -118,7 +120,7 @@ emb_status emb_span_next_vector(emb_call *call, emb_span *span, emb_bytes *text)
     if (pieces.count == 1)
         return EMB_OK;
 
-    char *joined = emb_call_take(call, text_bytes(pieces), 1);
+    char *joined = emb_call_take(call, emb_span_bytes(pieces), 1);
     if (!joined)
         return EMB_OOM;
     char *end = joined;
@@ -135,7 +137,7 @@ static emb_status parse_slices(emb_call *call, emb_span span, size_t dim, emb_re
     emb_error *error = &call->session->error;
     size_t row_bytes = emb_row_bytes(record->dtype, dim);
     /* A good vector has a byte or more for each value, so a short request gets little memory. */
-    size_t most = EMB_MIN(span.count / 2, text_bytes(span) / dim) + 1;
+    size_t most = EMB_MIN(span.count / 2, emb_span_bytes(span) / dim) + 1;
     int64_t *ids = emb_call_take(call, most, sizeof *ids);
     char *rows = emb_call_take(call, most, row_bytes);
     if (!ids || !rows)
@@ -166,7 +168,7 @@ emb_status emb_arg_slices(emb_call *call, emb_record *record)
     emb_ids ids;
     EMB_TRY(emb_arg_ids(call, &ids));
     emb_call_expect_work(call, ids.count, dim, false);
-    record->parts[EMB_PART_IDS] = emb_arg(call, &packed_ids);
+    record->parts[EMB_PART_IDS] = emb_arg(call, &emb_param_packed_ids);
     record->parts[EMB_PART_VALUES] = emb_arg(call, &packed_rows);
     return EMB_OK;
 }
@@ -188,19 +190,28 @@ emb_status emb_call_write(emb_call *call, emb_record *record, int64_t *result)
     return emb_table_write(call->session, call->table, &whole, result);
 }
 
-void emb_call_create_missing(emb_call *call, emb_ids ids, const uint8_t *found, size_t missing)
+static emb_ids absent_among(emb_call *call, emb_ids ids, const uint8_t *found, size_t missing)
 {
-    if (missing == 0)
-        return;
-    int64_t *absent = call->read_only ? NULL : emb_call_take(call, missing + 1, sizeof *absent);
+    int64_t *absent = emb_call_take(call, missing + 1, sizeof *absent);
     for (size_t i = 0, count = 0; absent && i < ids.count; i++) {
         absent[count] = ids.at[i];
         count += !found[i];
     }
+    return (emb_ids){absent, missing};
+}
+
+void emb_call_create_missing(emb_call *call, emb_ids ids, const uint8_t *found, size_t missing)
+{
+    emb_creation creation = emb_table_creation(call->table);
+    if (missing == 0 || creation == EMB_CREATE_NOTHING)
+        return;
+    if (creation == EMB_CREATE_MISSING)
+        ids = absent_among(call, ids, found, missing);
     emb_record record = {.kind = EMB_RECORD_TOUCH,
-                         .parts[EMB_PART_IDS] = {(const char *)absent, missing * sizeof *absent}};
+                         .parts[EMB_PART_IDS] = {(const char *)ids.at, ids.count * sizeof *ids.at}};
     int64_t result;
-    if (!absent || emb_table_write(call->session, call->table, &record, &result) != EMB_OK)
+    if (call->read_only || !ids.at ||
+        emb_table_write(call->session, call->table, &record, &result) != EMB_OK)
         emb_table_count(call->table, EMB_COUNT_SKIPPED, missing);
 }
 

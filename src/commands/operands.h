@@ -6,8 +6,9 @@
 #include "tensor/convert.h"
 
 extern const emb_param emb_param_table;
-extern const emb_param emb_param_ids;    /* id ... | BLOB ids */
-extern const emb_param emb_param_slices; /* id vector ... | BLOB ids rows */
+extern const emb_param emb_param_ids;        /* id ... | BLOB ids */
+extern const emb_param emb_param_slices;     /* id vector ... | BLOB ids rows */
+extern const emb_param emb_param_packed_ids; /* the ids of any BLOB form */
 extern const emb_param emb_param_as;
 extern const emb_param emb_param_scale;
 extern const emb_param emb_param_once;
@@ -27,6 +28,9 @@ emb_status emb_arg_ids(emb_call *call, emb_ids *ids);
 
 /* Puts the slices in `record`, whose dtype is set. The store checks a blob's size and values. */
 emb_status emb_arg_slices(emb_call *call, emb_record *record);
+
+/* Of all its words, with a byte between them. */
+size_t emb_span_bytes(emb_span span);
 
 /* Takes the next vector from `span`, joining one that redis-cli split at its spaces. */
 emb_status emb_span_next_vector(emb_call *call, emb_span *span, emb_bytes *vector);

@@ -56,6 +56,18 @@ size_t emb_table_state_bytes(const emb_table *table)
                          emb_optimizer_state_dim(spec->optimizer.kind, spec->recipe.dim));
 }
 
+emb_creation emb_table_creation(const emb_table *table)
+{
+    return table->descriptor->creation;
+}
+
+static emb_status count_lookup(emb_table *table, size_t ids, size_t missing)
+{
+    emb_table_count(table, EMB_COUNT_HITS, ids - missing);
+    emb_table_count(table, EMB_COUNT_MISSES, missing);
+    return EMB_OK;
+}
+
 emb_status emb_table_read(emb_session *session, emb_table *table, emb_read *read)
 {
     emb_view view = view_of(table);
@@ -65,11 +77,21 @@ emb_status emb_table_read(emb_session *session, emb_table *table, emb_read *read
         end = emb_view_read(&view, read, &session->scratch, &session->error);
         emb_table_unlock(table);
     }
-    if (end != EMB_READ_DONE)
-        return session->error.code;
-    emb_table_count(table, EMB_COUNT_HITS, read->done - read->missing);
-    emb_table_count(table, EMB_COUNT_MISSES, read->missing);
-    return EMB_OK;
+    return end == EMB_READ_DONE ? count_lookup(table, read->done, read->missing)
+                                : session->error.code;
+}
+
+emb_status emb_table_pool(emb_session *session, emb_table *table, emb_pooled_read *read)
+{
+    emb_view view = view_of(table);
+    emb_read_end end = emb_view_pool(&view, read, &session->scratch, &session->error);
+    if (end == EMB_READ_BUSY) {
+        emb_table_lock(session, table);
+        end = emb_view_pool(&view, read, &session->scratch, &session->error);
+        emb_table_unlock(table);
+    }
+    return end == EMB_READ_DONE ? count_lookup(table, read->ids.count, read->missing)
+                                : session->error.code;
 }
 
 size_t emb_piece_row_bytes(const emb_table *table, size_t column_count)

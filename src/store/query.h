@@ -4,7 +4,7 @@
 #define EMB_STORE_QUERY_H
 
 #include "store/image.h"
-#include "view/read.h"
+#include "view/pooling.h"
 
 /* The first columns of a piece. Only a table whose optimizer has state has the third. */
 enum { EMB_COLUMN_IDS, EMB_COLUMN_VALUES, EMB_COLUMN_STATE };
@@ -59,6 +59,9 @@ emb_status emb_store_locate(emb_session *session, emb_bytes name, uint64_t *offs
 
 /* Carries out all of `read`, and counts its hits and misses. */
 emb_status emb_table_read(emb_session *session, emb_table *table, emb_read *read);
+emb_status emb_table_pool(emb_session *session, emb_table *table, emb_pooled_read *read);
+
+emb_creation emb_table_creation(const emb_table *table);
 
 /* Copies up to `most` rows, as they are stored, into the session's scratch, and moves `cursor` on:
  * it starts at 0, and is 0 again at the end. Rows keep their place, so one that exists throughout a

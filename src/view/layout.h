@@ -74,11 +74,19 @@ typedef struct emb_shape {
     uint64_t stride_bytes;
 } emb_shape;
 
+/* What a lookup that creates rows has to do about its missing ids. */
+typedef enum emb_creation {
+    EMB_CREATE_MISSING,  /* store them */
+    EMB_CREATE_EVICTING, /* name all its ids, lest the ones that it found make way for the others */
+    EMB_CREATE_NOTHING   /* only pushes admit new rows */
+} emb_creation;
+
 /* Never freed, only reused, and its counters never go back. */
 typedef struct emb_descriptor {
     _Atomic uint64_t generation;
     uint64_t binding; /* changes when the table loses its name, to a drop or a rename */
     emb_shape shape;
+    _Atomic emb_creation creation;
 } emb_descriptor;
 
 static inline void *emb_region_at(emb_region region, uint64_t offset)

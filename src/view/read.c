@@ -1,23 +1,13 @@
 #include "view/read.h"
 
 #include "tensor/convert.h"
-#include "view/probe.h"
+#include "view/reader.h"
 
 enum {
-    /* A block is read under one generation, and is what a change of shape makes us do again. */
-    BLOCK_ROWS = 1024,
-    BLOCK_BYTES = 256 * 1024,
     BLOCK_TRIES = 8,
     /* A writer is in a bucket for nanoseconds, unless it has lost its CPU. */
     SPINS = 1000
 };
-
-typedef struct reader {
-    const emb_view *view;
-    emb_lens lens;
-    uint64_t generation;
-    size_t row_bytes; /* 0 if the rows are not wanted */
-} reader;
 
 static inline void relax(void)
 {
@@ -28,28 +18,14 @@ static inline void relax(void)
 #endif
 }
 
-static inline bool shape_unchanged(const reader *self)
-{
-    atomic_thread_fence(memory_order_acquire);
-    return atomic_load_explicit(&self->view->descriptor->generation, memory_order_relaxed) ==
-           self->generation;
-}
-
-static inline bool bucket_unchanged(const emb_hit *hit)
-{
-    atomic_thread_fence(memory_order_acquire);
-    uint16_t now = atomic_load_explicit(&hit->bucket->version, memory_order_relaxed);
-    return now == hit->version && now % 2 == 0;
-}
-
-static emb_read_end focus(reader *self)
+emb_read_end emb_reader_focus(emb_reader *self)
 {
     const emb_descriptor *descriptor = self->view->descriptor;
     for (int spin = 0; spin < SPINS; spin++, relax()) {
         self->generation = atomic_load_explicit(&descriptor->generation, memory_order_acquire);
         uint64_t binding = descriptor->binding;
         self->lens = (emb_lens){self->view->region, descriptor->shape};
-        if (self->generation % 2 == 0 && shape_unchanged(self))
+        if (self->generation % 2 == 0 && emb_shape_unchanged(self))
             return !self->view->binding || binding == self->view->binding ? EMB_READ_DONE
                                                                           : EMB_READ_GONE;
     }
@@ -58,8 +34,8 @@ static emb_read_end focus(reader *self)
 
 emb_read_end emb_view_recipe(const emb_view *view, emb_row_recipe *recipe)
 {
-    reader self = {.view = view};
-    emb_read_end end = focus(&self);
+    emb_reader self = {.view = view};
+    emb_read_end end = emb_reader_focus(&self);
     *recipe = self.lens.shape.recipe;
     return end;
 }
@@ -70,16 +46,16 @@ static inline bool copy_hit(const emb_hit *hit, int64_t id, char *out, size_t ro
         return false;
     if (row_bytes)
         memcpy(out, emb_row_values(hit->row), row_bytes);
-    return bucket_unchanged(hit);
+    return emb_bucket_unchanged(hit);
 }
 
 /* For a tag that was another id's, or a bucket that a writer was in. */
-static __attribute__((noinline)) bool copy_again(const reader *self, int64_t id, uint64_t hash,
+static __attribute__((noinline)) bool copy_again(const emb_reader *self, int64_t id, uint64_t hash,
                                                  emb_hit *hit, char *out)
 {
     /* A try at a wide row takes long by itself. */
     size_t tries = BLOCK_TRIES + SPINS / (1 + self->row_bytes / 1024);
-    for (; tries > 0 && shape_unchanged(self); tries--, relax()) {
+    for (; tries > 0 && emb_shape_unchanged(self); tries--, relax()) {
         if (!emb_probe_exactly(&self->lens, id, hash, hit))
             return false;
         if (!hit->row || copy_hit(hit, id, out, self->row_bytes))
@@ -90,9 +66,10 @@ static __attribute__((noinline)) bool copy_again(const reader *self, int64_t id,
 
 /* Copies the rows that exist, as they are stored. Only their being NULL or not means anything in
  * `hits` afterwards. */
-static bool try_block(const reader *self, emb_ids ids, char *out, emb_hit *hits, size_t *missing)
+static bool try_block(const emb_reader *self, emb_ids ids, char *out, emb_hit *hits,
+                      size_t *missing)
 {
-    uint64_t hashes[BLOCK_ROWS];
+    uint64_t hashes[EMB_BLOCK_ROWS];
     emb_hash_ids(ids, self->lens.shape.hash_seed, hashes);
     if (!emb_probe(&self->lens, hashes, ids.count, hits))
         return false;
@@ -110,17 +87,18 @@ static bool try_block(const reader *self, emb_ids ids, char *out, emb_hit *hits,
         misses += !hit->row;
     }
     *missing = misses;
-    return shape_unchanged(self);
+    return emb_shape_unchanged(self);
 }
 
-static emb_read_end read_block(reader *self, emb_ids ids, char *out, emb_hit *hits, size_t *missing)
+static emb_read_end read_block(emb_reader *self, emb_ids ids, char *out, emb_hit *hits,
+                               size_t *missing)
 {
     for (int try = 0; try < BLOCK_TRIES; try++) {
         if (try_block(self, ids, out, hits, missing))
             return EMB_READ_DONE;
-        if (shape_unchanged(self))
+        if (emb_shape_unchanged(self))
             break; /* so it was a bucket that stayed busy */
-        emb_read_end end = focus(self);
+        emb_read_end end = emb_reader_focus(self);
         if (end != EMB_READ_DONE)
             return end;
     }
@@ -135,8 +113,8 @@ emb_status emb_no_initial_value(int64_t id, emb_error *error)
 }
 
 /* With EMB_FILL_NOTHING the rows are zeroed all the same: they may hold half of a failed try. */
-static emb_status fill_missing(const reader *self, emb_fill fill, emb_ids ids, const emb_hit *hits,
-                               char *out, emb_error *error)
+static emb_status fill_missing(const emb_reader *self, emb_fill fill, emb_ids ids,
+                               const emb_hit *hits, char *out, emb_error *error)
 {
     const emb_row_recipe *recipe = &self->lens.shape.recipe;
     for (size_t i = 0; i < ids.count; i++, out += self->row_bytes) {
@@ -153,7 +131,7 @@ static emb_status fill_missing(const reader *self, emb_fill fill, emb_ids ids, c
 }
 
 /* Reads the next block. `staging` is where it goes on its way to another dtype, or NULL. */
-static emb_read_end advance(reader *self, emb_read *read, emb_ids ids, char *staging,
+static emb_read_end advance(emb_reader *self, emb_read *read, emb_ids ids, char *staging,
                             emb_error *error)
 {
     static char nowhere;
@@ -162,7 +140,7 @@ static emb_read_end advance(reader *self, emb_read *read, emb_ids ids, char *sta
                     ? (char *)read->rows + read->done * emb_row_bytes(read->dtype, recipe->dim)
                     : &nowhere;
     char *stored = staging ? staging : out;
-    emb_hit hits[BLOCK_ROWS];
+    emb_hit hits[EMB_BLOCK_ROWS];
     size_t missing;
     emb_read_end end = read_block(self, ids, stored, hits, &missing);
     if (end != EMB_READ_DONE)
@@ -183,17 +161,17 @@ static emb_read_end advance(reader *self, emb_read *read, emb_ids ids, char *sta
 emb_read_end emb_view_read(const emb_view *view, emb_read *read, emb_scratch *scratch,
                            emb_error *error)
 {
-    reader self;
+    emb_reader self;
     self.view = view;
-    emb_read_end end = focus(&self);
+    emb_read_end end = emb_reader_focus(&self);
     if (end != EMB_READ_DONE)
         return end;
 
     const emb_row_recipe *recipe = &self.lens.shape.recipe;
     self.row_bytes = read->rows ? emb_row_bytes(recipe->dtype, recipe->dim) : 0;
-    size_t block_rows = EMB_MIN(read->ids.count - read->done, (size_t)BLOCK_ROWS);
-    if (block_rows * self.row_bytes > BLOCK_BYTES)
-        block_rows = (BLOCK_BYTES + self.row_bytes - 1) / self.row_bytes;
+    size_t block_rows = EMB_MIN(read->ids.count - read->done, (size_t)EMB_BLOCK_ROWS);
+    if (block_rows * self.row_bytes > EMB_BLOCK_BYTES)
+        block_rows = (EMB_BLOCK_BYTES + self.row_bytes - 1) / self.row_bytes;
     char *staging = NULL;
     if (read->rows && read->dtype != recipe->dtype) {
         staging = emb_scratch_take(scratch, block_rows, self.row_bytes, error);

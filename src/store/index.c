@@ -260,13 +260,13 @@ void emb_index_free(emb_table *table)
 
 size_t emb_index_find(const emb_table *table, emb_ids ids, const uint64_t *hashes, emb_hit *hits)
 {
-    (void)emb_probe(&table->lens, hashes, ids.count, hits);
+    emb_probe(&table->lens, hashes, ids.count, hits);
     const emb_lookahead ahead = emb_lookahead_for(sizeof(int64_t));
     size_t missing = 0;
     for (size_t i = 0; i < ids.count; i++) {
         emb_prefetch_rows(ahead, hits, i, ids.count);
         if (hits[i].row && emb_row_id(hits[i].row) != ids.at[i])
-            (void)emb_probe_exactly(&table->lens, ids.at[i], hashes[i], &hits[i]);
+            emb_probe_exactly(&table->lens, ids.at[i], hashes[i], &hits[i]);
         missing += !hits[i].row;
     }
     return missing;

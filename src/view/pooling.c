@@ -32,9 +32,7 @@ static emb_read_end probe_from(work *self, size_t start)
     if (end != EMB_READ_DONE)
         return end;
     emb_hash_ids(ids, self->reader.lens.shape.hash_seed, hashes);
-    /* Taken as misses, these are looked up again. */
-    if (!emb_probe(&self->reader.lens, hashes, ids.count, self->hits))
-        memset(self->hits, 0, ids.count * sizeof *self->hits);
+    emb_probe(&self->reader.lens, hashes, ids.count, self->hits);
     self->block_start = start;
     self->block_end = start + ids.count;
     return EMB_READ_DONE;

@@ -13,91 +13,104 @@ void emb_hash_ids(emb_ids ids, uint64_t seed, uint64_t *hashes)
     }
 }
 
-static inline bool take_slot(const emb_lens *lens, emb_hit *hit, unsigned slots)
+static inline unsigned look_in(const emb_bucket *bucket, uint64_t hash, emb_hit *hit)
 {
-    hit->slot = (uint16_t)__builtin_ctz(slots);
-    hit->row = emb_row_at(lens, __atomic_load_n(&hit->bucket->rows[hit->slot], __ATOMIC_RELAXED));
-    return hit->row != NULL;
+    hit->version = atomic_load_explicit(&bucket->version, memory_order_acquire);
+    return emb_bucket_match(bucket, emb_tag(hash));
+}
+
+static inline void take_slot(const emb_lens *lens, const emb_bucket *bucket, unsigned slots,
+                             emb_hit *hit)
+{
+    unsigned slot = (unsigned)__builtin_ctz(slots);
+    hit->slot = (uint16_t)slot;
+    hit->row = emb_row_at(lens, __atomic_load_n(&bucket->rows[slot], __ATOMIC_RELAXED));
 }
 
 /* A miss needs no version check: while an id is in the table, its tag stays in its slot, and the
  * buckets before it stay marked as overflowed. `id` is NULL to trust the tag. */
-static bool search(const emb_lens *lens, const int64_t *id, uint64_t hash, emb_hit *hit)
+static void search(const emb_lens *lens, const int64_t *id, uint64_t hash, emb_hit *hit)
 {
     emb_path path = emb_path_from(lens->region, emb_home_of(&lens->shape, hash));
-    if (!path.bucket)
-        return false;
     const emb_bucket *start = path.bucket;
     do {
         hit->bucket = path.bucket;
-        hit->version = atomic_load_explicit(&path.bucket->version, memory_order_acquire);
-        unsigned slots = emb_bucket_match(path.bucket, emb_tag(hash));
-        for (; slots; slots &= slots - 1) {
-            if (!take_slot(lens, hit, slots))
-                return false;
+        for (unsigned slots = look_in(path.bucket, hash, hit); slots; slots &= slots - 1) {
+            take_slot(lens, path.bucket, slots, hit);
             if (!id || emb_row_id(hit->row) == *id)
-                return true;
+                return;
         }
         emb_path_advance(&path);
     } while (hit->bucket->overflow && path.bucket != start);
     hit->row = NULL;
-    return true;
 }
 
-bool emb_probe_exactly(const emb_lens *lens, int64_t id, uint64_t hash, emb_hit *hit)
+void emb_probe_exactly(const emb_lens *lens, int64_t id, uint64_t hash, emb_hit *hit)
 {
-    return search(lens, &id, hash, hit);
+    search(lens, &id, hash, hit);
 }
 
-static inline bool aim(const emb_lens *lens, uint64_t hash, emb_hit *hit)
+/* The few ids that went past their home wait here while their next bucket is fetched. */
+typedef struct deferred {
+    const emb_lens *lens;
+    const uint64_t *hashes;
+    emb_hit *hits;
+    size_t count;
+    size_t places[MOST_DEFERRED];
+} deferred;
+
+static void search_deferred(deferred *later)
 {
-    hit->bucket = emb_path_from(lens->region, emb_home_of(&lens->shape, hash)).bucket;
-    __builtin_prefetch(hit->bucket);
-    return hit->bucket != NULL;
+    for (size_t i = 0; i < later->count; i++)
+        search(later->lens, NULL, later->hashes[later->places[i]], &later->hits[later->places[i]]);
+    later->count = 0;
 }
 
-static bool search_deferred(const emb_lens *lens, const uint64_t *hashes, emb_hit *hits,
-                            const size_t *deferred, size_t count)
+static __attribute__((noinline)) void defer(deferred *later, size_t place)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!search(lens, NULL, hashes[deferred[i]], &hits[deferred[i]]))
-            return false;
-    return true;
+    if (later->count == MOST_DEFERRED)
+        search_deferred(later);
+    __builtin_prefetch(later->hits[place].bucket + 1);
+    later->places[later->count++] = place;
 }
 
-bool emb_probe(const emb_lens *shared_lens, const uint64_t *hashes, size_t count, emb_hit *hits)
+static inline void find_homes(const emb_lens *lens, bool is_growing, const uint64_t *hashes,
+                              size_t count, emb_hit *hits)
+{
+    for (size_t i = 0; i < count; i++) {
+        emb_home home = is_growing ? emb_home_of(&lens->shape, hashes[i])
+                                   : emb_home_in(&lens->shape.index, hashes[i]);
+        hits[i].bucket = emb_path_from(lens->region, home).bucket;
+        if (i < BUCKETS_AHEAD)
+            __builtin_prefetch(hits[i].bucket);
+    }
+}
+
+void emb_probe(const emb_lens *shared_lens, const uint64_t *hashes, size_t count, emb_hit *hits)
 {
     /* A copy that no store can alias, so that the compiler keeps it in registers. */
     const emb_lens lens = *shared_lens;
-    /* The few ids that went past their home wait here while their next bucket is fetched. */
-    size_t deferred[MOST_DEFERRED];
-    size_t deferred_count = 0;
+    if (lens.shape.moved_segments)
+        find_homes(shared_lens, true, hashes, count, hits);
+    else
+        find_homes(&lens, false, hashes, count, hits);
 
-    for (size_t i = 0; i < EMB_MIN(count, (size_t)BUCKETS_AHEAD); i++)
-        if (!aim(&lens, hashes[i], &hits[i]))
-            return false;
+    deferred later;
+    later.lens = shared_lens;
+    later.hashes = hashes;
+    later.hits = hits;
+    later.count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (i + BUCKETS_AHEAD < count &&
-            !aim(&lens, hashes[i + BUCKETS_AHEAD], &hits[i + BUCKETS_AHEAD]))
-            return false;
-        emb_hit *hit = &hits[i];
-        hit->version = atomic_load_explicit(&hit->bucket->version, memory_order_acquire);
-        unsigned slots = emb_bucket_match(hit->bucket, emb_tag(hashes[i]));
-        if (slots) {
-            if (!take_slot(&lens, hit, slots))
-                return false;
-            continue;
-        }
-        hit->row = NULL;
-        if (!hit->bucket->overflow)
-            continue;
-        if (deferred_count == MOST_DEFERRED) {
-            if (!search_deferred(shared_lens, hashes, hits, deferred, deferred_count))
-                return false;
-            deferred_count = 0;
-        }
-        __builtin_prefetch(hit->bucket + 1);
-        deferred[deferred_count++] = i;
+        if (i + BUCKETS_AHEAD < count)
+            __builtin_prefetch(hits[i + BUCKETS_AHEAD].bucket);
+        const emb_bucket *bucket = hits[i].bucket;
+        unsigned slots = look_in(bucket, hashes[i], &hits[i]);
+        if (__builtin_expect(slots != 0, 1))
+            take_slot(&lens, bucket, slots, &hits[i]);
+        else if (bucket->overflow)
+            defer(&later, i);
+        else
+            hits[i].row = NULL;
     }
-    return search_deferred(shared_lens, hashes, hits, deferred, deferred_count);
+    search_deferred(&later);
 }

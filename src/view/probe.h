@@ -27,7 +27,7 @@ typedef struct emb_home {
 
 /* The buckets that a search may visit, and where it is among them. */
 typedef struct emb_path {
-    emb_bucket *bucket; /* NULL if the index was moved away */
+    emb_bucket *bucket;
     emb_bucket *first, *end;
 } emb_path;
 
@@ -42,12 +42,11 @@ typedef struct emb_hit {
 void emb_hash_ids(emb_ids ids, uint64_t seed, uint64_t *hashes);
 
 /* Finds each id's row by its tag alone, with many cache misses in flight. Misses are certain; a hit
- * is another id's about once in 10,000, and emb_probe_exactly then settles it. False if the shape
- * is out of date. */
-bool emb_probe(const emb_lens *lens, const uint64_t *hashes, size_t count, emb_hit *hits);
+ * is another id's about once in 5,000, and emb_probe_exactly then settles it. */
+void emb_probe(const emb_lens *lens, const uint64_t *hashes, size_t count, emb_hit *hits);
 
-/* Finds one id's row, comparing ids. False if the shape is out of date. */
-bool emb_probe_exactly(const emb_lens *lens, int64_t id, uint64_t hash, emb_hit *hit);
+/* Finds one id's row, comparing ids. */
+void emb_probe_exactly(const emb_lens *lens, int64_t id, uint64_t hash, emb_hit *hit);
 
 static inline uint64_t emb_scale_down(uint64_t fraction, uint64_t range)
 {
@@ -56,8 +55,7 @@ static inline uint64_t emb_scale_down(uint64_t fraction, uint64_t range)
 
 static inline uint16_t emb_tag(uint64_t hash)
 {
-    uint16_t tag = (uint16_t)hash;
-    return tag + (tag == 0);
+    return (uint16_t)(hash | 1);
 }
 
 static inline uint64_t emb_segment_buckets(const emb_index_shape *index)
@@ -78,25 +76,26 @@ static inline emb_home emb_home_of(const emb_shape *shape, uint64_t hash)
     return home;
 }
 
-/* Follows entry `number` of a list of offsets to `bytes` bytes, or NULL if they are out of bounds.
- */
-static inline char *emb_follow(emb_region region, uint64_t list, uint64_t number, uint64_t bytes)
+/* A list that was freed holds anything, so what it gives is clamped to the region. */
+static inline uint64_t emb_list_entry(emb_region region, uint64_t list, uint64_t number)
 {
     const uint64_t *offsets = emb_region_at(region, list);
-    uint64_t offset = __atomic_load_n(&offsets[number], __ATOMIC_RELAXED);
-    offset &= ~(uint64_t)(EMB_CACHE_LINE_BYTES - 1);
-    return offset <= region.bytes - bytes ? emb_region_at(region, offset) : NULL;
+    return __atomic_load_n(&offsets[number], __ATOMIC_RELAXED);
+}
+
+static inline emb_bucket *emb_segment_at(emb_region region, const emb_index_shape *index,
+                                         uint64_t number)
+{
+    uint64_t offset = emb_list_entry(region, index->segments, number);
+    offset = EMB_MIN(offset, region.bytes - EMB_SEGMENT_BUCKETS * sizeof(emb_bucket));
+    return emb_region_at(region, offset & -sizeof(emb_bucket));
 }
 
 static inline emb_path emb_path_from(emb_region region, emb_home home)
 {
-    uint64_t buckets = emb_segment_buckets(home.index);
-    emb_bucket *first =
-        (emb_bucket *)emb_follow(region, home.index->segments, home.position >> EMB_SEGMENT_SHIFT,
-                                 buckets * sizeof(emb_bucket));
-    if (!first)
-        return (emb_path){0};
-    return (emb_path){first + home.position % EMB_SEGMENT_BUCKETS, first, first + buckets};
+    emb_bucket *first = emb_segment_at(region, home.index, home.position >> EMB_SEGMENT_SHIFT);
+    return (emb_path){first + home.position % EMB_SEGMENT_BUCKETS, first,
+                      first + emb_segment_buckets(home.index)};
 }
 
 static inline void emb_path_advance(emb_path *path)
@@ -122,16 +121,13 @@ static inline unsigned emb_bucket_match(const emb_bucket *bucket, uint16_t tag)
 #endif
 }
 
-/* The row with that number, or NULL if this shape has none. */
 static inline char *emb_row_at(const emb_lens *lens, uint32_t number)
 {
     const emb_shape *shape = &lens->shape;
-    uint64_t slab_number = emb_scale_down(shape->slab_reciprocal, number);
-    if (slab_number >= shape->slab_count)
-        return NULL;
-    char *slab =
-        emb_follow(lens->region, shape->slabs, slab_number, shape->slab_rows * shape->stride_bytes);
-    return slab ? slab + (number - slab_number * shape->slab_rows) * shape->stride_bytes : NULL;
+    uint64_t slab = emb_scale_down(shape->slab_reciprocal, number);
+    uint64_t offset = (number - slab * shape->slab_rows) * shape->stride_bytes;
+    offset += emb_list_entry(lens->region, shape->slabs, slab < shape->slab_count ? slab : 0);
+    return emb_region_at(lens->region, EMB_MIN(offset, lens->region.bytes - shape->stride_bytes));
 }
 
 static inline int64_t emb_row_id(const char *row)

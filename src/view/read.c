@@ -56,12 +56,30 @@ static __attribute__((noinline)) bool copy_again(const emb_reader *self, int64_t
     /* A try at a wide row takes long by itself. */
     size_t tries = BLOCK_TRIES + SPINS / (1 + self->row_bytes / 1024);
     for (; tries > 0 && emb_shape_unchanged(self); tries--, relax()) {
-        if (!emb_probe_exactly(&self->lens, id, hash, hit))
-            return false;
+        emb_probe_exactly(&self->lens, id, hash, hit);
         if (!hit->row || copy_hit(hit, id, out, self->row_bytes))
             return true;
     }
     return false;
+}
+
+static inline __attribute__((always_inline)) bool copy_hits(const emb_reader *self, emb_ids ids,
+                                                            const uint64_t *hashes, emb_hit *hits,
+                                                            char *out, size_t row_bytes,
+                                                            size_t *missing)
+{
+    const emb_lookahead ahead = emb_lookahead_for(sizeof(int64_t) + row_bytes);
+    *missing = 0;
+    for (size_t i = 0; i < ids.count; i++, out += row_bytes) {
+        emb_prefetch_rows(ahead, hits, i, ids.count);
+        emb_hit *hit = &hits[i];
+        if (__builtin_expect(hit->row && copy_hit(hit, ids.at[i], out, row_bytes), 1))
+            continue;
+        if (hit->row && !copy_again(self, ids.at[i], hashes[i], hit, out))
+            return false;
+        *missing += !hit->row;
+    }
+    return emb_shape_unchanged(self);
 }
 
 /* Copies the rows that exist, as they are stored. Only their being NULL or not means anything in
@@ -71,23 +89,18 @@ static bool try_block(const emb_reader *self, emb_ids ids, char *out, emb_hit *h
 {
     uint64_t hashes[EMB_BLOCK_ROWS];
     emb_hash_ids(ids, self->lens.shape.hash_seed, hashes);
-    if (!emb_probe(&self->lens, hashes, ids.count, hits))
-        return false;
-
-    const size_t row_bytes = self->row_bytes;
-    const emb_lookahead ahead = emb_lookahead_for(sizeof(int64_t) + row_bytes);
-    size_t misses = 0;
-    for (size_t i = 0; i < ids.count; i++) {
-        emb_prefetch_rows(ahead, hits, i, ids.count);
-        emb_hit *hit = &hits[i];
-        char *row = out + i * row_bytes;
-        if (hit->row && !copy_hit(hit, ids.at[i], row, row_bytes) &&
-            !copy_again(self, ids.at[i], hashes[i], hit, row))
-            return false;
-        misses += !hit->row;
+    emb_probe(&self->lens, hashes, ids.count, hits);
+    /* For a short row, a call to memcpy costs more than the copy. */
+    switch (self->row_bytes) {
+    case 32:
+        return copy_hits(self, ids, hashes, hits, out, 32, missing);
+    case 64:
+        return copy_hits(self, ids, hashes, hits, out, 64, missing);
+    case 128:
+        return copy_hits(self, ids, hashes, hits, out, 128, missing);
+    default:
+        return copy_hits(self, ids, hashes, hits, out, self->row_bytes, missing);
     }
-    *missing = misses;
-    return emb_shape_unchanged(self);
 }
 
 static emb_read_end read_block(emb_reader *self, emb_ids ids, char *out, emb_hit *hits,
@@ -130,6 +143,13 @@ static emb_status fill_missing(const emb_reader *self, emb_fill fill, emb_ids id
     return EMB_OK;
 }
 
+static void note_found(const emb_hit *hits, size_t count, size_t missing, uint8_t *found)
+{
+    memset(found, 1, count);
+    for (size_t i = 0; missing && i < count; i++)
+        found[i] = hits[i].row != NULL;
+}
+
 /* Reads the next block. `staging` is where it goes on its way to another dtype, or NULL. */
 static emb_read_end advance(emb_reader *self, emb_read *read, emb_ids ids, char *staging,
                             emb_error *error)
@@ -151,8 +171,8 @@ static emb_read_end advance(emb_reader *self, emb_read *read, emb_ids ids, char 
     emb_matrix rows = {stored, recipe->dtype, ids.count, recipe->dim};
     if (staging && emb_matrix_convert(rows, read->dtype, EMB_FRACTIONS_ROUNDED, out, error))
         return EMB_READ_FAILED;
-    for (size_t i = 0; read->found && i < ids.count; i++)
-        read->found[read->done + i] = hits[i].row != NULL;
+    if (read->found)
+        note_found(hits, ids.count, missing, read->found + read->done);
     read->done += ids.count;
     read->missing += missing;
     return EMB_READ_DONE;

@@ -225,7 +225,7 @@ def test_a_snapshot_is_one_point_in_time_across_tables(start_server):
 
 
 def test_a_snapshot_under_writes_takes_under_a_tenth_more_memory(start_server, rng):
-    server = start_server(*NO_LOG)
+    server = start_server(*NO_LOG, env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
     client = server.client()
     table = Table.create(client, "t", 64, "INIT", "ZEROS")
     count, ones = 400_000, np.ones((4096, 64), np.float32)

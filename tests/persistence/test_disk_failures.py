@@ -53,6 +53,22 @@ def test_a_full_disk_refuses_writes_serves_reads_and_clears_by_itself(new_disk):
     assert table.via(server.start().client()).peek([1]).tolist() == [[5, 5]]
 
 
+def test_a_transaction_that_fills_the_disk_still_gets_its_commit(new_disk):
+    disk = new_disk()
+    server = disk.server.start()
+    client = server.client()
+    table = Table.create(client, "t", 2)
+    disk.fill()
+    transaction = client.pipeline()
+    table.via(transaction).mset([1], [[1, 2]])
+    table.via(transaction).mset(range(200_000), np.ones((200_000, 2)))
+    fitted, too_large = transaction.execute(raise_on_error=False)
+    assert fitted == b"OK"
+    assert "MISCONF" in str(too_large)
+    server.kill()
+    assert table.via(server.start().client()).contents() == {1: np.float32([1, 2]).tobytes()}
+
+
 def test_a_limit_on_file_size_is_a_full_disk_too(server, table):
     """Here it is the kernel that cuts the write short."""
     table.mset([1], [[1, 2]])

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from support.process import descriptor_count, is_asleep, status_bytes
+from support.process import descriptor_count, is_asleep
 from support.resp import encode
 from support.table import Table, pack
 from support.wait import wait_until
@@ -39,7 +39,6 @@ def test_a_client_that_does_not_read_is_paused_and_loses_nothing(server, raw, cl
 
 
 def test_a_paused_client_cannot_pile_up_requests_either(server, raw, client):
-    before_bytes = status_bytes(server.pid, "VmRSS")
     request = encode("ECHO", bytes(60_000))
     raw.socket.setblocking(False)
     pending, sent_bytes = b"", 0
@@ -52,8 +51,7 @@ def test_a_paused_client_cannot_pile_up_requests_either(server, raw, client):
         except BlockingIOError:
             wait_until_asleep(server)
     assert sent_bytes < 256 << 20
-    assert status_bytes(server.pid, "VmRSS") < before_bytes + (128 << 20)
-    assert client.ping()
+    assert client.info()["used_memory"] < 100 << 20
 
 
 def test_a_long_request_may_trickle_in_while_others_are_served(server, raw, table):

@@ -66,6 +66,7 @@ def test_a_transaction_that_fills_the_disk_still_gets_its_commit(new_disk):
     assert fitted == b"OK"
     assert "MISCONF" in str(too_large)
     server.kill()
+    disk.mend()
     assert table.via(server.start().client()).contents() == {1: np.float32([1, 2]).tobytes()}
 
 

@@ -53,6 +53,7 @@ include src/commands/Makefile.inc
 include src/server/Makefile.inc
 include src/client/Makefile.inc
 include src/cli/Makefile.inc
+include python/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc
 include tests/Makefile.inc

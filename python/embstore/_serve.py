@@ -1,0 +1,105 @@
+"""A private server that lasts no longer than the process that started it."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ._errors import Error
+from ._library import PROGRAMS
+from ._store import Store, connect
+
+_PASSWORDS = ("requirepass", "readonlypass")
+
+
+def _flags(settings: Mapping[str, object], folder: Path) -> Iterator[str]:
+    for key, value in settings.items():
+        name = key.replace("_", "-")
+        if value is None:
+            continue
+        if name in _PASSWORDS:
+            # Any user can read a command line.
+            (folder / name).write_text(str(value), encoding="utf-8")
+            yield from (f"--{name}-file", str(folder / name))
+            continue
+        for one in value if isinstance(value, list) else [value]:
+            yield f"--{name}"
+            for word in one if isinstance(one, tuple) else [one]:
+                yield ("yes" if word else "no") if isinstance(word, bool) else str(word)
+
+
+class _Server:
+    def __init__(self, keeps_data: bool) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="embstore-"))
+        self._keeps_data = keeps_data
+        self._owner = os.getpid()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def _log(self) -> str:
+        return (self.folder / "log").read_text(errors="replace")
+
+    def start(self, settings: Mapping[str, object]) -> str:
+        """Waits until the server is ready, and gives its address."""
+        with (self.folder / "log").open("wb") as log:
+            # In a session of its own, so that Ctrl-C stops the caller's work and not the server.
+            self._process = subprocess.Popen(
+                [PROGRAMS / "embstore-server", *_flags(settings, self.folder)],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        while not (ready := re.search(r"ready: tcp=(\S*) unix=(.*)\n", self._log)):
+            if self._process.returncode is not None:
+                raise Error(f"the server did not start:\n{self._log.strip()}")
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(0.01)
+        return f"unix://{ready[2]}" if ready[2] else ready[1]
+
+    def stop(self) -> None:
+        if os.getpid() != self._owner:
+            return
+        try:
+            if self._process and self._process.returncode is None:
+                if not self._keeps_data:
+                    self._process.kill()
+                    self._process.wait()
+                    return
+                self._process.terminate()
+                if self._process.wait() != 0:
+                    raise Error(f"the server did not stop cleanly:\n{self._log.strip()}")
+        finally:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def serve(
+    dir: str | os.PathLike[str] | None = None, *, password: str | None = None, **settings: object
+) -> Store:
+    """Starts a server, and gives a store that stops it when it is closed, or when Python ends.
+
+    Its tables are kept in `dir`, or nowhere. Only this user can reach it, at `store.address`.
+    `settings` are the server's, such as maxmemory="4gb". A `port` needs a `password`.
+    """
+    password = settings.pop("requirepass", password)  # type: ignore[assignment]
+    if str(settings.get("port") or 0) != "0" and not (password or os.getenv("EMBSTORE_PASSWORD")):
+        raise ValueError("expected a password with a port, which every local user can reach")
+    server = _Server(keeps_data=dir is not None)
+    defaults = {"port": 0, "unixsocket": server.folder / "socket", "exit_with": os.getpid()}
+    if dir is None:
+        defaults |= {"dir": server.folder / "data", "appendonly": False, "save": 0}
+    given = {"dir": dir, "requirepass": password, **settings}
+    try:
+        address = server.start(defaults | {k: v for k, v in given.items() if v is not None})
+        store = connect(address, password=password)
+    except BaseException:
+        with contextlib.suppress(Error):
+            server.stop()
+        raise
+    store._stop_server = weakref.finalize(store, server.stop)
+    return store

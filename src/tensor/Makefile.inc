@@ -28,3 +28,17 @@ libkernels_avx2_la_SOURCES = $(TENSOR_KERNELS)
 libkernels_avx2_la_CFLAGS = $(AM_CFLAGS) -DEMB_BUILD_AVX2 $(AVX2_CFLAGS_$(host_cpu))
 libkernels_avx512_la_SOURCES = $(TENSOR_KERNELS)
 libkernels_avx512_la_CFLAGS = $(AM_CFLAGS) -DEMB_BUILD_AVX512 $(AVX512_CFLAGS_$(host_cpu))
+
+UNIT_TESTS += tests/unit/tensor/test_convert tests/unit/tensor/test_cpus \
+	tests/unit/tensor/test_literal tests/unit/tensor/test_pool tests/unit/tensor/test_update
+noinst_HEADERS += tests/unit/tensor/support.h
+TENSOR_TEST_LIBS = libemb_tensor.la libemb_base.la $(CMOCKA_LIBS)
+tests_unit_tensor_test_convert_LDADD = $(TENSOR_TEST_LIBS)
+tests_unit_tensor_test_cpus_LDADD = $(TENSOR_TEST_LIBS)
+tests_unit_tensor_test_literal_LDADD = $(TENSOR_TEST_LIBS)
+tests_unit_tensor_test_pool_LDADD = $(TENSOR_TEST_LIBS)
+tests_unit_tensor_test_update_LDADD = $(TENSOR_TEST_LIBS)
+
+FUZZERS += tests/fuzz/fuzz_literal
+tests_fuzz_fuzz_literal_LDADD = libemb_tensor.la libemb_base.la
+tests_fuzz_fuzz_literal_LDFLAGS = $(FUZZER_LDFLAGS)

@@ -55,8 +55,9 @@ static void try_to_stop(life *self)
     if (server->stopping || emb_server_shut_down(server, true, &error) == EMB_OK)
         return;
     /* With every write in the log, only the snapshot is missing. Otherwise stopping loses data. */
-    if (server->settings.persist.appendonly &&
-        emb_server_shut_down(server, false, &error) == EMB_OK)
+    bool is_logged =
+        server->settings.persist.appendonly && !emb_persist_get_stats(server->persist).log_failed;
+    if (is_logged && emb_server_shut_down(server, false, &error) == EMB_OK)
         self->exit_status = EXIT_FAILURE;
     else
         emb_log(EMB_WARNING, "staying up until a snapshot succeeds; SHUTDOWN NOSAVE gives up");

@@ -19,7 +19,7 @@ static char unescape(emb_words *words)
         return (char)strtol(digits, NULL, 16);
     }
     static const char letters[] = "nrtba";
-    const char *known = memchr(letters, letter, strlen(letters));
+    const char *known = letter ? strchr(letters, letter) : NULL;
     return (char)(known ? "\n\r\t\b\a"[known - letters] : letter);
 }
 

@@ -27,7 +27,7 @@ static emb_status unexpected(const parser *self, const emb_param *wanted)
     emb_error *error = &self->call->session->error;
     if (self->call->command->flags & EMB_SECRET)
         emb_error_set(error, EMB_ERR, "syntax error");
-    else if (self->at == self->end)
+    else if (wanted && self->at == self->end)
         emb_error_set(error, EMB_ERR, "wrong number of arguments: expected %s next",
                       wanted->token ? wanted->token : wanted->name);
     else if (wanted)

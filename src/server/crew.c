@@ -33,7 +33,7 @@ typedef struct hand {
     emb_connection *connection;
 } hand;
 
-static void *work(void *crew);
+static void *work(void *context);
 
 /* Returns 0 or an errno. */
 static int find_thread_for(emb_crew *crew, emb_loop *loop)

@@ -113,7 +113,7 @@ emb_status emb_settings_slurp(emb_settings *settings, const char *path, char **t
     if (file)
         (void)fclose(file);
     free(buffer);
-    return *text ? EMB_OK : error->code;
+    return *text ? EMB_OK : EMB_ERR;
 }
 
 static bool is_flag(const char *word)

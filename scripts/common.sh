@@ -63,11 +63,36 @@ install_packages() {
     apt_as_root install -y --no-install-recommends "${missing[@]}"
 }
 
+# conda_install DIR PACKAGE...: a folder that is there already is added to, not replaced.
+conda_install() {
+    local verb=create
+    [[ ! -d $1/conda-meta ]] || verb=install
+    command -v micromamba >/dev/null && echo "Installing ${*:2} into $1" >&2 &&
+        micromamba "$verb" -qy -p "$1" --override-channels -c conda-forge "${@:2}" >&2
+}
+
+# The tests compare with PyTorch. PyPI's brings gigabytes of CUDA along and conda-forge's does not,
+# so given micromamba, a new $VENV is laid over a conda environment that has it.
+setup_venv() {
+    if [[ ! -x $VENV/bin/pip ]]; then
+        local version
+        version=$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+        if conda_install "$VENV/base" "python=$version" pytorch-cpu; then
+            "$VENV/base/bin/python" -m venv --system-site-packages "$VENV"
+        else
+            python3 -m venv "$VENV"
+        fi
+    fi
+    "$VENV/bin/python" -c 'import importlib.util as u; exit(not u.find_spec("torch"))' && return
+    echo "Installing torch with pip, which can take gigabytes. For a small one, install" \
+        "micromamba and remove $VENV, or put a CPU-only wheel in it yourself." >&2
+    "$VENV/bin/pip" install -q --disable-pip-version-check torch
+}
+
 # install_requirements FILE: installs a requirements file, unless $VENV has it as it stands.
 install_requirements() {
     cmp -s "$ROOT/$1" "$VENV/$1" && return
     echo "Installing $1 into $VENV" >&2
-    [[ -x $VENV/bin/pip ]] || python3 -m venv "$VENV"
     "$VENV/bin/pip" install -q --disable-pip-version-check -r "$ROOT/$1"
     cp "$ROOT/$1" "$VENV/$1"
 }
@@ -93,6 +118,7 @@ setup_build() {
 
 setup_test() {
     install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+    setup_venv
     install_requirements requirements-test.txt
     unpack_redis_exporter
 }

@@ -125,6 +125,17 @@ CALLBACK(on_tick)
         try_to_stop(self);
 }
 
+CALLBACK(on_sweep)
+{
+    emb_server *server = ((life *)context)->server;
+    emb_session session = emb_server_session(server);
+    bool has_more = server->ready && !server->stopping && emb_store_sweep(&session);
+    emb_scratch_release(&session.scratch);
+    /* Even a backlog waits a moment, so that writers get their turn. */
+    struct timeval pause = {.tv_usec = has_more ? 100 : 250 * 1000};
+    (void)event_add(event_base_get_running_event(server->base), &pause);
+}
+
 static bool watch(life *self, int fd, short what, event_callback_fn callback)
 {
     static const struct timeval second = {.tv_sec = 1};
@@ -146,6 +157,7 @@ static emb_status watch_events(life *self, emb_error *error)
         !watch(self, SIGTERM, EV_SIGNAL | EV_PERSIST, on_signal) ||
         !watch(self, SIGINT, EV_SIGNAL | EV_PERSIST, on_signal) ||
         !watch(self, -1, EV_TIMEOUT | EV_PERSIST, on_tick) ||
+        !watch(self, -1, EV_TIMEOUT, on_sweep) ||
         (job && !watch(self, self->job_fd, EV_READ, on_job_end)))
         return emb_fail(error, EMB_ERR, "cannot set up the main event loop: %m");
     return EMB_OK;

@@ -31,6 +31,8 @@ static void create_row(emb_plan *self, size_t i, bool has_state)
                                  values + table->columns[EMB_COLUMN_VALUES].bytes);
     change_row(self, i, values);
     emb_index_insert(table, self->batch.hashes[i], number);
+    if (self->numbers)
+        self->numbers[i] = number;
 }
 
 static void apply_changes(emb_plan *self)
@@ -72,6 +74,8 @@ static size_t remove_rows(emb_table *table, const uint64_t *hashes, const emb_hi
         uint32_t number = emb_hit_number(&hits[i]);
         if (table->image)
             emb_image_preserve(table->image, number);
+        if (emb_keeps_stamps(&table->spec.limits))
+            emb_ages_set(table, number, 0, 0);
         emb_index_remove(table, hashes[i], &hits[i]);
         emb_rows_give(table, number);
         removed++;
@@ -84,13 +88,20 @@ void emb_plan_apply(emb_plan *self)
 {
     emb_table *table = self->table;
     const emb_batch *batch = &self->batch;
+    const emb_victims *victims = &self->victims;
     if (self->is_idle)
         return;
+    emb_table_count(table, EMB_COUNT_EVICTED,
+                    remove_rows(table, victims->hashes, victims->hits, victims->count));
     if (self->record.kind == EMB_RECORD_DELETE)
         emb_table_count(table, EMB_COUNT_DELETED,
                         remove_rows(table, batch->hashes, self->hits, batch->ids.count));
     else
         apply_changes(self);
+    if (self->numbers)
+        emb_apply_ages(self);
+    if (self->applicants.count)
+        emb_apply_admission(self);
     if (self->record.kind == EMB_RECORD_PUSH)
         table->spec.step = self->result;
     if (batch->has_mark)

@@ -13,8 +13,6 @@ typedef struct work {
     const emb_table *table;
     const emb_record *record;
     emb_batch *batch;
-    size_t given;      /* ids in the record */
-    uint32_t *entries; /* for each of them, its entry in the batch */
 } work;
 
 static void *take(const work *self, size_t count, size_t item_bytes)
@@ -22,7 +20,7 @@ static void *take(const work *self, size_t count, size_t item_bytes)
     return emb_scratch_take(&self->session->scratch, count, item_bytes, &self->session->error);
 }
 
-static emb_status find_distinct(work *self, emb_ids given)
+static emb_status find_distinct(const work *self, emb_ids given)
 {
     enum { AHEAD = 16, ROOMY_UP_TO = 16384 };
     /* While it fits the cache, a sparser table saves more in branches than it costs to clear. */
@@ -54,7 +52,7 @@ static emb_status find_distinct(work *self, emb_ids given)
     }
     self->batch->ids = (emb_ids){ids, count};
     self->batch->hashes = hashes;
-    self->entries = entries;
+    self->batch->entries = entries;
     return EMB_OK;
 }
 
@@ -87,8 +85,8 @@ static emb_status read_values(const work *self, size_t count, emb_dtype to, cons
 static const char **last_of_each(const work *self, const char *rows, size_t row_bytes)
 {
     const char **last = take(self, self->batch->ids.count, sizeof *last);
-    for (size_t i = 0; last && i < self->given; i++)
-        last[self->entries[i]] = rows + i * row_bytes;
+    for (size_t i = 0; last && i < self->batch->given; i++)
+        last[self->batch->entries[i]] = rows + i * row_bytes;
     return last;
 }
 
@@ -96,7 +94,7 @@ static emb_status prepare_state(const work *self, emb_bytes part)
 {
     const emb_spec *spec = &self->table->created;
     emb_dtype dtype = emb_dtypes[spec->recipe.dtype].work;
-    emb_matrix rows = {NULL, dtype, self->given,
+    emb_matrix rows = {NULL, dtype, self->batch->given,
                        emb_optimizer_state_dim(spec->optimizer.kind, spec->recipe.dim)};
     const char *states;
     EMB_TRY(read_rows(self, part, rows, dtype, "state", &states));
@@ -112,7 +110,7 @@ static emb_status prepare_set(const work *self)
 {
     const emb_row_recipe *recipe = &self->table->created.recipe;
     const char *rows;
-    EMB_TRY(read_values(self, self->given, recipe->dtype, &rows));
+    EMB_TRY(read_values(self, self->batch->given, recipe->dtype, &rows));
     self->batch->inputs = last_of_each(self, rows, emb_row_bytes(recipe->dtype, recipe->dim));
     if (!self->batch->inputs)
         return EMB_OOM;
@@ -138,8 +136,8 @@ static emb_status begin_sums(const work *self, bool has_factors, adder *sum)
     emb_batch *batch = self->batch;
     emb_dtype dtype = emb_dtypes[recipe->dtype].work;
     size_t row_bytes = emb_row_bytes(dtype, recipe->dim);
-    size_t most =
-        has_factors ? batch->ids.count : EMB_MIN(batch->ids.count, self->given - batch->ids.count);
+    size_t most = has_factors ? batch->ids.count
+                              : EMB_MIN(batch->ids.count, self->batch->given - batch->ids.count);
     batch->inputs = take(self, batch->ids.count, sizeof *batch->inputs);
     *sum = (adder){batch, dtype, recipe->dim, row_bytes, take(self, most, row_bytes), 0, 0};
     return batch->inputs && sum->sums ? EMB_OK : EMB_OOM;
@@ -166,11 +164,11 @@ static emb_status sum_duplicates(const work *self)
 {
     const char *vectors;
     adder sum;
-    EMB_TRY(read_values(self, self->given, emb_dtypes[self->table->created.recipe.dtype].work,
-                        &vectors));
+    EMB_TRY(read_values(self, self->batch->given,
+                        emb_dtypes[self->table->created.recipe.dtype].work, &vectors));
     EMB_TRY(begin_sums(self, false, &sum));
-    for (size_t i = 0; i < self->given; i++)
-        add_term(&sum, self->entries[i], 1, vectors + i * sum.row_bytes);
+    for (size_t i = 0; i < self->batch->given; i++)
+        add_term(&sum, self->batch->entries[i], 1, vectors + i * sum.row_bytes);
     if (self->batch->overflows && !emb_dtypes[sum.dtype].is_float)
         return emb_fail(&self->session->error, EMB_ERR,
                         "the vectors of a duplicate id overflow i64 when added up");
@@ -186,7 +184,7 @@ static emb_status read_bags(const work *self, emb_bags *bags)
         return emb_fail(error, EMB_ERR, "POOL: expected SUM, MEAN or SQRTN, got %s",
                         EMB_QUOTE(parts[EMB_PART_POOL]));
     const emb_bytes *weights = parts[EMB_PART_WEIGHTS].data ? &parts[EMB_PART_WEIGHTS] : NULL;
-    return emb_bags_make(mode, self->given, parts[EMB_PART_OFFSETS], weights, bags, error);
+    return emb_bags_make(mode, self->batch->given, parts[EMB_PART_OFFSETS], weights, bags, error);
 }
 
 /* The backward step of pooling: each id gets its share of its bag's gradient. */
@@ -202,7 +200,7 @@ static emb_status share_out_bags(const work *self)
     for (size_t bag = 0, i = 0; bag < bags.count; bag++) {
         double divisor = emb_bags_divisor(&bags, bag);
         for (size_t end = emb_bags_start(&bags, bag + 1); i < end; i++)
-            add_term(&sum, self->entries[i], emb_bags_share(&bags, i, divisor),
+            add_term(&sum, self->batch->entries[i], emb_bags_share(&bags, i, divisor),
                      gradients + bag * sum.row_bytes);
     }
     return EMB_OK;
@@ -250,13 +248,15 @@ emb_status emb_batch_prepare(emb_session *session, const emb_table *table, const
                              emb_batch *batch)
 {
     emb_bytes ids = record->parts[EMB_PART_IDS];
-    work self = {session, table, record, batch, ids.size / sizeof(int64_t), NULL};
-    *batch = (emb_batch){.scale = 1, .has_mark = record->parts[EMB_PART_ONCE].data != NULL};
-    if (ids.size % sizeof(int64_t) != 0 || self.given > INT32_MAX)
+    work self = {session, table, record, batch};
+    *batch = (emb_batch){.given = ids.size / sizeof(int64_t),
+                         .scale = 1,
+                         .has_mark = record->parts[EMB_PART_ONCE].data != NULL};
+    if (ids.size % sizeof(int64_t) != 0 || batch->given > INT32_MAX)
         return emb_fail(&session->error, EMB_ERR, "%zu bytes are no batch of ids", ids.size);
     EMB_TRY(
         emb_record_read(record, EMB_PART_ONCE, &batch->mark, sizeof batch->mark, &session->error));
-    EMB_TRY(find_distinct(&self, (emb_ids){(const void *)ids.data, self.given}));
+    EMB_TRY(find_distinct(&self, (emb_ids){(const void *)ids.data, batch->given}));
     switch (record->kind) {
     case EMB_RECORD_SET:
         return prepare_set(&self);
@@ -266,6 +266,7 @@ emb_status emb_batch_prepare(emb_session *session, const emb_table *table, const
         return prepare_push(&self);
     case EMB_RECORD_TOUCH:
     case EMB_RECORD_DELETE:
+    case EMB_RECORD_SWEEP:
         return EMB_OK;
     default:
         return emb_fail(&session->error, EMB_ERR, "unknown kind of record: %d", record->kind);

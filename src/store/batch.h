@@ -8,6 +8,8 @@
 typedef struct emb_batch {
     emb_ids ids; /* distinct, in the order that they first came */
     uint64_t *hashes;
+    size_t given;      /* ids in the record */
+    uint32_t *entries; /* for each of those, its place in `ids` */
     /* By id. To set: the last row given, in the table's dtype. To merge or push: the sum of those
      * given, in its work dtype. These point into the record wherever they can. */
     const char **inputs;

@@ -175,21 +175,6 @@ static emb_status create(emb_session *session, uint64_t number, emb_bytes name, 
     return status;
 }
 
-static emb_status alter(emb_session *session, emb_table *table, emb_bytes options)
-{
-    emb_spec spec;
-    EMB_TRY(emb_spec_alter(options, &table->spec, &spec, &session->error));
-    emb_record record = {
-        .kind = EMB_RECORD_ALTER, .table = table->number, .parts[EMB_PART_OPTIONS] = options};
-    EMB_TRY(emb_store_journal(session, &record));
-    emb_table_lock(session, table);
-    table->spec = spec;
-    table->lens.shape.recipe = spec.recipe;
-    emb_table_show(table);
-    emb_table_unlock(table);
-    return EMB_OK;
-}
-
 static emb_status drop(emb_session *session, emb_table *table, emb_table **unseated)
 {
     emb_record record = {.kind = EMB_RECORD_DROP, .table = table->number};
@@ -227,9 +212,16 @@ emb_status emb_store_create(emb_session *session, emb_bytes name, emb_bytes opti
 emb_status emb_store_alter(emb_session *session, emb_bytes name, emb_bytes options)
 {
     emb_table *table;
+    emb_record record = {.kind = EMB_RECORD_ALTER, .parts[EMB_PART_OPTIONS] = options};
     emb_store_exclude(session);
-    emb_status status = emb_catalog_get(session, name, &table);
-    return finish(session, status == EMB_OK ? alter(session, table, options) : status, NULL);
+    if (emb_store_find(session, name, &table) != EMB_OK)
+        return finish(session, session->error.code, NULL);
+    emb_status status = finish(session, emb_table_alter(session, table, &record), NULL);
+    /* A lower limit holds by the time of the reply, with other writers let in between. */
+    while (status == EMB_OK && emb_table_sweep(session, table))
+        emb_session_will_block(session);
+    emb_table_release(table);
+    return status;
 }
 
 emb_status emb_store_drop(emb_session *session, emb_bytes name)
@@ -294,7 +286,7 @@ static emb_status replay(emb_session *session, const emb_record *record, emb_tab
     int64_t result;
     switch (record->kind) {
     case EMB_RECORD_ALTER:
-        return alter(session, table, options);
+        return emb_table_alter(session, table, record);
     case EMB_RECORD_DROP:
         return drop(session, table, unseated);
     case EMB_RECORD_RENAME:

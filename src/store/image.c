@@ -15,11 +15,13 @@ struct emb_image {
         char name[EMB_MAX_NAME_BYTES + 1];
         char number[24];
         char updates[24];
+        char clock_ns[24];
         char options[EMB_SPEC_TEXT_BYTES];
         char created[EMB_SPEC_TEXT_BYTES];
     } texts;
     emb_receipt *receipts;
     size_t receipts_bytes;
+    emb_admission admission;
 
     /* Under the table's lock. */
     uint64_t *owed; /* a bit for each slot below `slots` */
@@ -36,7 +38,7 @@ struct emb_image {
 
 static size_t row_bytes(const emb_image *image)
 {
-    return emb_piece_row_bytes(image->table, image->table->column_count);
+    return emb_piece_row_bytes(image->table, image->outline.column_count);
 }
 
 static size_t rows_within(const emb_image *image, size_t bytes)
@@ -78,17 +80,17 @@ void emb_image_preserve(emb_image *image, uint32_t row_number)
             return;
         }
         image->preserved =
-            emb_piece_over(table, table->column_count, image->preserved_memory, rows);
+            emb_piece_over(table, image->outline.column_count, image->preserved_memory, rows);
     }
     emb_bit_flip(image->owed, row_number);
-    emb_piece_add(&image->preserved, table, table->column_count, row_number);
+    emb_piece_add(&image->preserved, table, image->outline.column_count, row_number);
     if (image->preserved.count == rows && deliver(image, &image->preserved) != EMB_OK)
         table->image = NULL;
 }
 
 static void describe(emb_image *image)
 {
-    const emb_table *table = image->table;
+    emb_table *table = image->table;
     memcpy(image->texts.name, table->name, sizeof table->name);
     (void)snprintf(image->texts.number, sizeof image->texts.number, "%" PRIu64, table->number);
     (void)snprintf(image->texts.updates, sizeof image->texts.updates, "%" PRIu64, table->updates);
@@ -102,8 +104,13 @@ static void describe(emb_image *image)
     emb_outline *outline = &image->outline;
     memcpy(outline->fields, fields, sizeof fields);
     outline->field_count = EMB_COUNT_OF(fields);
+    if (emb_keeps_stamps(&table->spec.limits)) {
+        (void)snprintf(image->texts.clock_ns, sizeof image->texts.clock_ns, "%" PRId64,
+                       emb_ages_now(table));
+        outline->fields[outline->field_count++] = (emb_field){"clock_ns", image->texts.clock_ns};
+    }
 
-    for (; outline->column_count < table->column_count; outline->column_count++) {
+    for (; outline->column_count < emb_table_saved_columns(table); outline->column_count++) {
         emb_tensor *column = &outline->columns[outline->column_count];
         *column = table->columns[outline->column_count].tensor;
         column->count = table->rows.count;
@@ -111,6 +118,10 @@ static void describe(emb_image *image)
     if (image->receipts)
         outline->extras[outline->extra_count++] = (emb_tensor){
             "once", EMB_I64, emb_once_count(table), EMB_RECEIPT_WORDS, image->receipts};
+    if (image->admission.sets)
+        outline->extras[outline->extra_count++] =
+            (emb_tensor){"admission", EMB_I64, image->admission.set_count, EMB_ADMISSION_WAYS,
+                         image->admission.sets};
 }
 
 static emb_status cut(emb_image *image, emb_error *error)
@@ -131,6 +142,7 @@ static emb_status cut(emb_image *image, emb_error *error)
             return EMB_OOM;
         emb_once_copy(table, image->receipts);
     }
+    EMB_TRY(emb_admission_copy(table, &image->admission, error));
     describe(image);
     table->image = image;
     return EMB_OK;
@@ -146,6 +158,7 @@ emb_status emb_image_begin(emb_session *session, emb_table *table, emb_piece_sin
         .table = table, .sink_lock = PTHREAD_MUTEX_INITIALIZER, .sink = sink, .context = context};
     emb_table_pin(table);
     emb_table_lock(session, table);
+    table->ages.images++;
     emb_status status = cut(made, &session->error);
     emb_table_unlock(table);
     if (status == EMB_OK)
@@ -176,13 +189,13 @@ emb_status emb_image_drain(emb_session *session, emb_image *image)
     char *memory = emb_table_take_heap(table, rows * row_bytes(image), &session->error);
     if (!memory)
         return EMB_OOM;
-    emb_piece piece = emb_piece_over(table, table->column_count, memory, rows);
+    emb_piece piece = emb_piece_over(table, image->outline.column_count, memory, rows);
     for (uint64_t number = 0; number < image->slots && deliver(image, &piece) == EMB_OK;) {
         emb_table_lock(session, table);
         while (piece.count < rows &&
                (number = emb_bit_next(image->owed, number, image->slots)) < image->slots) {
             emb_bit_flip(image->owed, number);
-            emb_piece_add(&piece, table, table->column_count, (uint32_t)number);
+            emb_piece_add(&piece, table, image->outline.column_count, (uint32_t)number);
         }
         emb_table_unlock(table);
     }
@@ -204,6 +217,11 @@ void emb_image_end(emb_image *image)
                         rows_within(image, WRITER_PIECE_BYTES) * row_bytes(image));
     emb_table_give_heap(table, image->owed, owed_bytes(image));
     emb_table_give_heap(table, image->receipts, image->receipts_bytes);
+    emb_admission_free(table, &image->admission);
+    pthread_mutex_lock(&table->lock);
+    table->ages.images--;
+    emb_ages_shed(table, &table->spec.limits);
+    emb_table_unlock(table);
     pthread_mutex_destroy(&image->sink_lock);
     emb_table_give_heap(table, image, sizeof *image);
     emb_table_release(table);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "store/admission.h"
 #include "store/spec.h"
 #include "tensor/literal.h"
 
@@ -95,6 +96,54 @@ FORMATTER(format_step)
     return PRINT("%" PRId64, spec->step);
 }
 
+PARSER(parse_admit)
+{
+    return emb_integer_parse(words[0], 0, EMB_MAX_ADMIT, &spec->limits.admit, error);
+}
+
+FORMATTER(format_admit)
+{
+    return PRINT("%" PRId64, spec->limits.admit) && spec->limits.admit;
+}
+
+PARSER(parse_max_rows)
+{
+    return emb_integer_parse(words[0], 0, INT64_MAX, &spec->limits.max_rows, error);
+}
+
+FORMATTER(format_max_rows)
+{
+    return PRINT("%" PRId64, spec->limits.max_rows) && spec->limits.max_rows;
+}
+
+PARSER(parse_ttl)
+{
+    return emb_integer_parse(words[0], 0, INT32_MAX, &spec->limits.ttl_s, error);
+}
+
+FORMATTER(format_ttl)
+{
+    return PRINT("%" PRId64, spec->limits.ttl_s) && spec->limits.ttl_s;
+}
+
+static const char *const evictions[] = {
+    [EMB_EVICT_NONE] = "NONE", [EMB_EVICT_LRU] = "LRU", [EMB_EVICT_LFU] = "LFU"};
+
+PARSER(parse_evict)
+{
+    for (emb_eviction eviction = 0; eviction < EMB_COUNT_OF(evictions); eviction++) {
+        spec->limits.eviction = eviction;
+        if (emb_bytes_is(words[0], evictions[eviction]))
+            return EMB_OK;
+    }
+    return emb_fail(error, EMB_ERR, "expected LRU, LFU or NONE, got %s", EMB_QUOTE(words[0]));
+}
+
+FORMATTER(format_evict)
+{
+    return PRINT("%s", evictions[spec->limits.eviction]) && spec->limits.eviction != EMB_EVICT_NONE;
+}
+
 #define KNOB(NAME, SUMMARY)                                                                        \
     {                                                                                              \
         .name = #NAME, .value = "x", .summary = (SUMMARY), .alterable = true,                      \
@@ -150,5 +199,35 @@ const emb_option emb_table_options[] = {
      .type = EMB_OPTION_INTEGER,
      .parse = parse_step,
      .format = format_step},
+    {.name = "ADMIT",
+     .value = "k",
+     .summary = "An id gets a row only once it has occurred this often in pushes, or is set or "
+                "merged; up to 65,535, or 0 for off.",
+     .alterable = true,
+     .type = EMB_OPTION_INTEGER,
+     .parse = parse_admit,
+     .format = format_admit},
+    {.name = "MAXROWS",
+     .value = "n",
+     .summary = "The most rows to store, or 0 for no limit. Without EVICT, a write that needs more "
+                "is refused.",
+     .alterable = true,
+     .type = EMB_OPTION_INTEGER,
+     .parse = parse_max_rows,
+     .format = format_max_rows},
+    {.name = "EVICT",
+     .value = "LRU | LFU | NONE",
+     .summary =
+         "Makes room under MAXROWS by removing the rows written longest ago, or least often.",
+     .alterable = true,
+     .parse = parse_evict,
+     .format = format_evict},
+    {.name = "TTL",
+     .value = "seconds",
+     .summary = "Removes a row that has not been written for this long, or 0 for never.",
+     .alterable = true,
+     .type = EMB_OPTION_INTEGER,
+     .parse = parse_ttl,
+     .format = format_ttl},
     {0},
 };

@@ -80,10 +80,12 @@ static emb_status reserve_rows(emb_plan *self)
     emb_table *table = self->table;
     emb_error *error = &self->session->error;
     uint64_t generation = table->descriptor->generation;
-    if (emb_index_has_long_work(table, self->missing))
+    size_t extra = self->missing - EMB_MIN(self->victims.count, self->missing);
+    if (emb_index_has_long_work(table, extra))
         emb_session_will_block(self->session);
-    EMB_TRY(emb_rows_reserve(table, self->missing, error));
-    EMB_TRY(emb_index_reserve(table, self->missing, error));
+    EMB_TRY(emb_rows_reserve(table, extra, error));
+    EMB_TRY(emb_ages_reserve(table, &table->spec.limits, extra, error));
+    EMB_TRY(emb_index_reserve(table, extra, error));
     if (table->descriptor->generation != generation)
         find_rows(self);
     return emb_index_check_room(table, self->batch.hashes, self->hits, self->batch.ids.count,
@@ -97,6 +99,8 @@ static bool changes_nothing(const emb_plan *self)
         return false; /* even an empty one is a step */
     case EMB_RECORD_TOUCH:
         return self->missing == 0;
+    case EMB_RECORD_SWEEP:
+        return self->victims.count == 0;
     case EMB_RECORD_DELETE:
         return self->missing == self->batch.ids.count;
     default:
@@ -106,13 +110,27 @@ static bool changes_nothing(const emb_plan *self)
 
 static emb_status plan_changes(emb_plan *self)
 {
-    if (self->missing)
+    bool admits = self->table->spec.limits.admit != 0;
+    if (admits && self->record.kind == EMB_RECORD_TOUCH)
+        self->batch.ids.count = self->missing = 0;
+    if (self->missing) {
         EMB_TRY(check_initializer(self));
+        EMB_TRY(emb_plan_check_limit(self));
+    }
     if (self->record.kind == EMB_RECORD_MERGE)
         EMB_TRY(plan_merge(self));
     if (self->record.kind == EMB_RECORD_PUSH)
         EMB_TRY(plan_push(self));
-    return self->missing ? reserve_rows(self) : EMB_OK;
+    if (admits && self->missing && self->record.kind == EMB_RECORD_PUSH)
+        EMB_TRY(emb_plan_admission(self));
+    EMB_TRY(emb_plan_eviction(self));
+    if (self->missing)
+        EMB_TRY(reserve_rows(self));
+    if (self->victims.count)
+        emb_plan_find_victims(self);
+    if (self->record.kind == EMB_RECORD_SWEEP)
+        self->result = (int64_t)self->victims.count;
+    return EMB_OK;
 }
 
 emb_status emb_plan_make(emb_plan *self)
@@ -136,6 +154,8 @@ emb_status emb_plan_make(emb_plan *self)
 
 void emb_plan_abandon(emb_plan *self)
 {
+    emb_abandon_eviction(self);
+    emb_admission_free(self->table, &self->applicants.grown);
     emb_once_abandon(self->table);
     emb_rows_trim(self->table);
 }

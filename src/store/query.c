@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "store/table.h"
 
 const emb_counter_info emb_counters[EMB_COUNTER_COUNT] = {
@@ -7,7 +9,7 @@ const emb_counter_info emb_counters[EMB_COUNTER_COUNT] = {
     [EMB_COUNT_MISSES] = {"misses", "Ids that the server looked up and did not find.", false},
     [EMB_COUNT_CREATED] = {"creations", "Rows created, or loaded at the start.", false},
     [EMB_COUNT_DELETED] = {"deletions", "Rows deleted by a command.", false},
-    [EMB_COUNT_EVICTED] = {"evictions", "Rows evicted.", false},
+    [EMB_COUNT_EVICTED] = {"evictions", "Rows evicted or expired.", false},
     [EMB_COUNT_SKIPPED] = {"skipped", "Missing rows that a lookup could not store.", false},
     [EMB_COUNT_OVERFLOWS] = {"overflows", "Results kept at the largest finite value.", false},
 };
@@ -113,10 +115,16 @@ void emb_piece_add(emb_piece *piece, const emb_table *table, size_t column_count
 {
     const char *row = emb_row_at(&table->lens, row_number);
     ((emb_packed_i64 *)piece->columns[EMB_COLUMN_IDS])[piece->count] = emb_row_id(row);
-    for (size_t i = EMB_COLUMN_VALUES; i < column_count; i++) {
+    for (size_t i = EMB_COLUMN_VALUES; i < EMB_MIN(column_count, table->column_count); i++) {
         const emb_column *column = &table->columns[i];
         memcpy((char *)piece->columns[i] + piece->count * column->bytes, row + column->offset_bytes,
                column->bytes);
+    }
+    for (size_t i = table->column_count; i < column_count; i++) {
+        const emb_tally *tally =
+            i == table->column_count ? &table->ages.stamps : &table->ages.writes;
+        ((emb_packed_i64 *)piece->columns[i])[piece->count] =
+            imaxabs(*emb_tally_at(tally, row_number));
     }
     piece->count++;
 }

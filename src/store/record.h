@@ -19,7 +19,8 @@ typedef enum emb_record_kind {
     EMB_RECORD_DELETE = 8, /* IDS */
     EMB_RECORD_PUSH =
         9, /* IDS, VALUES; perhaps SCALE, LR, STEP, and POOL with OFFSETS and WEIGHTS */
-    EMB_RECORD_GROUP = 10 /* MEMBERS; of no table */
+    EMB_RECORD_GROUP = 10, /* MEMBERS; of no table */
+    EMB_RECORD_SWEEP = 11  /* removes rows that have expired, or are over MAXROWS */
 } emb_record_kind;
 
 typedef enum emb_part {
@@ -36,6 +37,13 @@ typedef enum emb_part {
     EMB_PART_OFFSETS = 10, /* an int64 per bag */
     EMB_PART_WEIGHTS = 11, /* an f32 per id */
     EMB_PART_MEMBERS = 12, /* writes to rows, each encoded after its size as a u64 */
+    /* The store adds these three to a live write, and obeys them in a replayed one. */
+    EMB_PART_TIME = 13,     /* one int64: the table's time in ns, if it keeps ages */
+    EMB_PART_ADMITTED = 14, /* a byte for each distinct id of a push that had no row: 1 or 0 */
+    EMB_PART_EVICTED = 15,  /* int64 ids */
+    /* For rows from an image, which no limit refuses. Empty if the table keeps none. */
+    EMB_PART_STAMPS = 16, /* an int64 per id */
+    EMB_PART_WRITES = 17, /* an int64 per id */
     EMB_PART_COUNT
 } emb_part;
 

@@ -46,16 +46,17 @@ static emb_status spec_field(const emb_outline *outline, const char *name, emb_s
 
 static emb_status order_columns(const emb_table *table, emb_outline *outline, emb_error *error)
 {
-    if (outline->column_count != table->column_count)
-        return emb_fail(error, EMB_ERR, "expected %zu tensors with a row per id, got %zu",
-                        table->column_count, outline->column_count);
+    size_t count = emb_table_saved_columns(table);
+    if (outline->column_count != count)
+        return emb_fail(error, EMB_ERR, "expected %zu tensors with a row per id, got %zu", count,
+                        outline->column_count);
     emb_tensor *columns = outline->columns;
-    for (size_t i = 0; i < table->column_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const emb_tensor *wanted = &table->columns[i].tensor;
         size_t at = i;
-        while (at < table->column_count && strcmp(columns[at].name, wanted->name) != 0)
+        while (at < count && strcmp(columns[at].name, wanted->name) != 0)
             at++;
-        if (at == table->column_count)
+        if (at == count)
             return emb_fail(error, EMB_ERR, "the tensor '%s' is missing", wanted->name);
         emb_tensor found = columns[at];
         columns[at] = columns[i];
@@ -71,6 +72,9 @@ static emb_status order_columns(const emb_table *table, emb_outline *outline, em
 
 static emb_status restore_extra(emb_table *table, const emb_tensor *extra, emb_error *error)
 {
+    if (strcmp(extra->name, "admission") == 0 && extra->dtype == EMB_I64 &&
+        extra->dim == EMB_ADMISSION_WAYS)
+        return emb_admission_restore(table, extra, error);
     if (strcmp(extra->name, "once") != 0 || extra->dtype != EMB_I64 ||
         extra->dim != EMB_RECEIPT_WORDS)
         return emb_fail(error, EMB_ERR, "the tensor %s is unknown, or of the wrong shape",
@@ -82,6 +86,16 @@ static emb_status restore_extra(emb_table *table, const emb_tensor *extra, emb_e
         EMB_TRY(emb_once_check(table, &receipt.mark, &repeat, error));
         emb_once_commit(table, &receipt);
     }
+    return EMB_OK;
+}
+
+static emb_status restore_clock(emb_table *table, const emb_outline *outline, emb_error *error)
+{
+    uint64_t clock_ns;
+    EMB_TRY(count_field(outline, "clock_ns", 1, &clock_ns, error));
+    if (clock_ns > EMB_END_OF_TIME_NS)
+        return emb_fail(error, EMB_ERR, "the field 'clock_ns' is beyond 2^62");
+    emb_ages_pass(table, (int64_t)clock_ns);
     return EMB_OK;
 }
 
@@ -100,6 +114,8 @@ static emb_status furnish(emb_session *session, emb_table *table, emb_outline *o
     EMB_TRY(text_field(outline, "source", &source, error));
     emb_table_set_source(table, source.data);
     EMB_TRY(count_field(outline, "updates", 0, &table->updates, error));
+    if (emb_keeps_stamps(&table->spec.limits))
+        EMB_TRY(restore_clock(table, outline, error));
     EMB_TRY(order_columns(table, outline, error));
     for (size_t i = 0; i < outline->extra_count; i++)
         EMB_TRY(restore_extra(table, &outline->extras[i], error));
@@ -128,10 +144,14 @@ emb_status emb_restore_rows(emb_session *session, emb_table *table, const emb_pi
     static const emb_part parts[] = {[EMB_COLUMN_IDS] = EMB_PART_IDS,
                                      [EMB_COLUMN_VALUES] = EMB_PART_VALUES,
                                      [EMB_COLUMN_STATE] = EMB_PART_STATE};
-    emb_record record = {.kind = EMB_RECORD_SET, .dtype = table->spec.recipe.dtype};
-    for (size_t i = 0; i < table->column_count; i++)
-        record.parts[parts[i]] =
-            (emb_bytes){piece->columns[i], piece->count * table->columns[i].bytes};
+    emb_record record = {.kind = EMB_RECORD_SET,
+                         .dtype = table->spec.recipe.dtype,
+                         .parts[EMB_PART_STAMPS] = {"", 0}};
+    for (size_t i = 0; i < emb_table_saved_columns(table); i++) {
+        size_t part =
+            i < table->column_count ? parts[i] : EMB_PART_STAMPS + i - table->column_count;
+        record.parts[part] = (emb_bytes){piece->columns[i], piece->count * table->columns[i].bytes};
+    }
     int64_t result;
     return emb_table_write(session, table, &record, &result);
 }

@@ -89,11 +89,18 @@ static emb_status read_options(emb_bytes text, emb_spec *spec, option_set *given
     return emb_fail(error, EMB_ERR, "expected fewer than %d words of options", MOST_WORDS);
 }
 
+/* Writes its value in any case. */
+static bool is_unused_knob(const emb_option *option, const emb_spec *spec,
+                           char text[EMB_OPTION_TEXT_BYTES])
+{
+    return !option->format(option, spec, text) && option->type == EMB_OPTION_REAL;
+}
+
 static emb_status check(const emb_spec *spec, option_set given, emb_error *error)
 {
     char text[EMB_OPTION_TEXT_BYTES];
     for (const emb_option *option = emb_table_options; option->name; option++)
-        if (given & bit_of(option) && !option->format(option, spec, text))
+        if (given & bit_of(option) && is_unused_knob(option, spec, text))
             return emb_fail(error, EMB_ERR, "the optimizer %s does not use %s",
                             emb_optimizer_name(spec->optimizer.kind), option->name);
     if (spec->recipe.dim == 0)
@@ -103,6 +110,8 @@ static emb_status check(const emb_spec *spec, option_set given, emb_error *error
         return emb_fail(error, EMB_ERR, "OPTIMIZER %s needs a float table, got DTYPE %s",
                         emb_optimizer_name(spec->optimizer.kind),
                         emb_dtypes[spec->recipe.dtype].name);
+    if (spec->limits.eviction != EMB_EVICT_NONE && !spec->limits.max_rows)
+        return emb_fail(error, EMB_ERR, "expected MAXROWS n with EVICT, or else EVICT NONE");
     EMB_TRY(emb_optimizer_check(&spec->optimizer, error));
     return emb_init_check(&spec->recipe.init, spec->recipe.dtype, error);
 }
@@ -150,7 +159,7 @@ emb_status emb_spec_match(emb_bytes options, const emb_spec *created, const emb_
         char has[EMB_OPTION_TEXT_BYTES];
         char wants[EMB_OPTION_TEXT_BYTES];
         if (agree(option, &asked, now) || agree(option, &asked, created) ||
-            !option->format(option, &asked, wants))
+            is_unused_knob(option, &asked, wants))
             continue;
         return emb_fail(error, EMB_ERR, "the table exists with %s %s, not %s", option->name,
                         option->format(option, now, has) ? has : "unset", wants);

@@ -6,10 +6,21 @@
 #include "tensor/init.h"
 #include "tensor/optimizer.h"
 
+typedef enum emb_eviction { EMB_EVICT_NONE, EMB_EVICT_LRU, EMB_EVICT_LFU } emb_eviction;
+
+/* Which rows a table takes in and keeps. Each is 0 for no limit. */
+typedef struct emb_limits {
+    int64_t admit;
+    int64_t max_rows;
+    int64_t ttl_s;
+    emb_eviction eviction;
+} emb_limits;
+
 typedef struct emb_spec {
     emb_row_recipe recipe;
     emb_optimizer optimizer;
     int64_t step; /* pushes move it */
+    emb_limits limits;
 } emb_spec;
 
 enum {
@@ -37,8 +48,8 @@ struct emb_option {
      */
     emb_status (*parse)(const emb_option *option, const emb_bytes *words, size_t count,
                         size_t *used, emb_spec *spec, emb_error *error);
-    /* Writes the value and a NUL; equal values give equal text. False if the table has no use for
-     * the option. */
+    /* Writes the value and a NUL; equal values give equal text. False if the option is off, or is a
+     * knob that the optimizer does not use. */
     bool (*format)(const emb_option *option, const emb_spec *spec, char out[EMB_OPTION_TEXT_BYTES]);
 };
 

@@ -113,6 +113,11 @@ typedef struct emb_write {
  * Other tables' writers go on meanwhile. */
 emb_status emb_store_write(emb_session *session, emb_write *writes, size_t count);
 
+/* Removes some of each table's rows that have outlived its TTL or are over its MAXROWS, in small
+ * journalled writes. Call it every second or so, but not during recovery or on a replica; and soon
+ * again if it returns true, as there are more. */
+bool emb_store_sweep(emb_session *session);
+
 /* Applies a record of any kind that came from a journal. */
 emb_status emb_store_replay(emb_session *session, const emb_record *record);
 

@@ -135,6 +135,16 @@ static void lay_out(emb_table *table)
     table->lens.shape.recipe = *recipe;
     table->lens.shape.stride_bytes =
         emb_round_up(emb_piece_row_bytes(table, table->column_count), sizeof(float));
+    size_t in_row = table->column_count;
+    add_column(table, "stamps", EMB_I64, 0);
+    add_column(table, "writes", EMB_I64, 0);
+    table->column_count = in_row;
+}
+
+size_t emb_table_saved_columns(const emb_table *table)
+{
+    const emb_limits *limits = &table->spec.limits;
+    return table->column_count + emb_keeps_stamps(limits) + emb_keeps_writes(limits);
 }
 
 static uint64_t claim_number(emb_store *store, uint64_t number)
@@ -173,6 +183,7 @@ emb_status emb_store_draft(emb_session *session, const emb_spec *spec, uint64_t 
                          .lock = PTHREAD_MUTEX_INITIALIZER};
     lay_out(draft);
     emb_table_unbind(draft);
+    emb_table_announce_limits(draft);
     emb_status status = emb_index_init(draft, &session->error);
     if (status == EMB_OK)
         *table = draft;
@@ -193,6 +204,8 @@ void emb_table_release(emb_table *table)
     emb_store *store = table->store;
     emb_table_unbind(table);
     emb_once_free(table);
+    emb_ages_shed(table, &(emb_limits){0});
+    emb_admission_free(table, &table->admission);
     emb_rows_free(table);
     emb_index_free(table);
     give_spare(store, table->spare);

@@ -3,6 +3,8 @@
 #ifndef EMB_STORE_TABLE_H
 #define EMB_STORE_TABLE_H
 
+#include "store/admission.h"
+#include "store/ages.h"
 #include "store/image.h"
 #include "store/index.h"
 #include "store/once.h"
@@ -46,10 +48,11 @@ struct emb_table {
     struct emb_spare *spare;
     emb_spec created;
     emb_column columns[EMB_MAX_TENSORS];
-    size_t column_count;
+    size_t column_count; /* of those that lie in the row; the two tallies of ages follow them */
     char source[128];
 
     _Atomic size_t pins;
+    _Atomic bool is_swept;
     _Atomic uint64_t counters[EMB_COUNTER_COUNT];
 
     /* The catalog's. */
@@ -63,6 +66,8 @@ struct emb_table {
     emb_index index;
     emb_rows rows;
     emb_once once;
+    emb_ages ages;
+    emb_admission admission;
     emb_image *image;
     uint64_t updates; /* how many records have done arithmetic; it seeds their rounding */
 };
@@ -106,6 +111,25 @@ emb_status emb_table_lock_to_write(emb_session *session, emb_table *table);
 
 /* The step between planning a write and applying it. */
 emb_status emb_store_journal(emb_session *session, const emb_record *record);
+
+/* With writers excluded: plans, journals and applies a record of kind ALTER. */
+emb_status emb_table_alter(emb_session *session, emb_table *table, const emb_record *record);
+
+/* Tells those who take no lock what the table's limits mean for them. */
+void emb_table_announce_limits(emb_table *table);
+
+/* Under the lock: reads the record's time, or gives it the present, which `time_ns` then holds. */
+emb_status emb_table_time_record(emb_table *table, emb_record *record, int64_t *time_ns,
+                                 emb_error *error);
+
+/* The most that one sweep removes, which keeps the table's lock for about a millisecond. */
+enum { EMB_SWEEP_ROWS = 4096 };
+
+/* Returns whether there may be more to remove. What it could not do is left to the next. */
+bool emb_table_sweep(emb_session *session, emb_table *table);
+
+/* How many of the columns an image has, under the table's present limits. */
+size_t emb_table_saved_columns(const emb_table *table);
 
 /* Under the lock: call it before changing or freeing a row, if the table has an image. */
 void emb_image_preserve(emb_image *image, uint32_t row_number);

@@ -1,4 +1,4 @@
-check_PROGRAMS += tests/client/calls tests/client/faults tests/client/sharing \
+check_PROGRAMS += tests/client/calls tests/client/faults tests/client/sharing tests/client/training \
 	tests/client/stress tests/client/stress_unchecked
 
 CLIENT_RIG = tests/client/rig.c tests/client/rig.h
@@ -8,6 +8,8 @@ tests_client_faults_SOURCES = tests/client/faults.c $(CLIENT_RIG)
 tests_client_faults_LDADD = libembstore.la $(CMOCKA_LIBS)
 tests_client_sharing_SOURCES = tests/client/sharing.c $(CLIENT_RIG)
 tests_client_sharing_LDADD = libembstore.la $(CMOCKA_LIBS)
+tests_client_training_SOURCES = tests/client/training.c $(CLIENT_RIG)
+tests_client_training_LDADD = libembstore.la $(CMOCKA_LIBS)
 tests_client_stress_LDADD = libembstore.la
 
 # The stress test on a reader that lacks the version check, to show that the test can fail.
@@ -18,7 +20,7 @@ CLEANFILES += tests/client/read_unchecked.c
 
 tests/client/read_unchecked.c: $(srcdir)/src/view/read.c
 	$(AM_V_GEN)$(MKDIR_P) tests/client && \
-	sed '/^static.* bucket_unchanged(/,/^}/s/return \(.*\);/return true || (\1);/' \
+	sed 's/emb_bucket_unchanged(hit)/true/' \
 		$(srcdir)/src/view/read.c >$@
 
 FUZZERS += tests/fuzz/fuzz_client_reply

@@ -78,7 +78,7 @@ static uint64_t best_within(interval range)
     uint64_t nearest = below + above_is_nearer;
     if (!holds(range, nearest))
         nearest = below + !above_is_nearer;
-    return (below >= 10) & holds(range, round) ? round : nearest;
+    return below >= 10 && holds(range, round) ? round : nearest;
 }
 
 /* Tries ever more digits from printf. */

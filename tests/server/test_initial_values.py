@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 from redis import ResponseError
+
 from support.table import DTYPES, EDGE_IDS, FLOATS, Table
 
 f32 = np.float32

@@ -15,13 +15,14 @@ INLINE size_t value_bytes(emb_dtype dtype)
     return dtype == EMB_F64 ? 8 : 4;
 }
 
+/* For f16, bf16 and the work dtype. */
 INLINE real largest_value(emb_dtype dtype)
 {
     if (dtype == EMB_F16)
         return 65504;
     if (dtype == EMB_BF16)
         return 0x1.fep127F;
-    return dtype == EMB_F64 ? REAL_MAX : FLT_MAX;
+    return REAL_MAX;
 }
 
 INLINE vreal load_reals(const void *row, size_t column, size_t count)

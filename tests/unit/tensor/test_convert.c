@@ -12,7 +12,7 @@ static void expect_half(float value, emb_dtype dtype, uint16_t expected)
 }
 
 /* Walks up from 0 by the format's definition: steps of one size, doubling with each exponent. */
-static void expect_nearest_even(emb_dtype dtype, double step, int per_exponent, int largest)
+static void expect_nearest_even(emb_dtype dtype, double step, int per_exponent, uint16_t largest)
 {
     double value = 0;
     for (uint16_t bits = 0; bits < largest; bits++) {

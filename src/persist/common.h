@@ -2,15 +2,6 @@
 #ifndef EMB_PERSIST_COMMON_H
 #define EMB_PERSIST_COMMON_H
 
-/* For hash states that need no allocation. */
-#define XXH_STATIC_LINKING_ONLY
-#include <xxhash.h>
-/* Puts the CPU's widest vectors behind the same names. The hashes are the same. */
-#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
-#include <xxh_x86dispatch.h>
-#endif
-
-#include "base/error.h"
 
 enum { EMB_FORMAT = 1 };
 

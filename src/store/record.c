@@ -1,7 +1,6 @@
 #include "store/record.h"
 
-#include <xxhash.h>
-
+#include "base/hash.h"
 #include "tensor/dtype.h"
 
 typedef struct head {

@@ -2,6 +2,8 @@
 #ifndef EMB_PERSIST_COMMON_H
 #define EMB_PERSIST_COMMON_H
 
+#include "base/error.h"
+#include "base/hash.h"
 
 enum { EMB_FORMAT = 1 };
 

@@ -12,9 +12,9 @@ JOBS=$(nproc)
 
 BUILD_PACKAGES=(autoconf automake libtool pkg-config make gcc libc6-dev libevent-dev
     libjemalloc-dev libxxhash-dev libhiredis-dev libjansson-dev uthash-dev libunistring-dev)
-TEST_PACKAGES=(libcmocka-dev python3-venv ca-certificates redis-tools nodejs node-redis)
+TEST_PACKAGES=(git libcmocka-dev python3-venv ca-certificates redis-tools nodejs node-redis)
 CLANG_PACKAGES=(clang libclang-rt-dev)
-LINT_PACKAGES=(git clang-format clang-tidy shellcheck)
+LINT_PACKAGES=(clang-format clang-tidy shellcheck)
 
 die() {
     echo "${0##*/}: $*" >&2

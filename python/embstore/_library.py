@@ -14,7 +14,7 @@ _PACKAGE = Path(__file__).resolve().parent
 
 if (_PACKAGE / "native").is_dir():
     PROGRAMS = _HEADERS = _PACKAGE / "native"
-    _LIBRARY = PROGRAMS / "libembstore.so"
+    (_LIBRARY,) = PROGRAMS.glob("libembstore.so.*")
 else:
     _CHECKOUT = _PACKAGE.parents[1]
     PROGRAMS = Path(os.environ.get("EMBSTORE_BUILD", _CHECKOUT / "build/plain")).resolve()

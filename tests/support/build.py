@@ -22,7 +22,7 @@ def environment(extra=None):
     return inherited | (extra or {})
 
 
-def run(*command, check=True, env=None, text=True, **options):
+def run(*command, check=True, env=None, text=True, timeout=TIMEOUT_S, **options):
     """Runs a program to its end. A crash or sanitizer report fails the test, whatever `check`."""
     result = subprocess.run(
         [str(word) for word in command],
@@ -30,7 +30,7 @@ def run(*command, check=True, env=None, text=True, **options):
         check=False,
         env=environment(env),
         text=text,
-        timeout=TIMEOUT_S,
+        timeout=timeout,
         **options,
     )
     stderr = result.stderr if text else result.stderr.decode(errors="replace")

@@ -106,7 +106,7 @@ class Layer(torch.nn.Module):
             anchor.register_post_accumulate_grad_hook(self._gather)
             anchor.register_hook(lambda _: self._drop_if_zeroed())
             self._watched = id(anchor)
-        rows: Tensor = _Lookup.apply(anchor, self, batch, shape)
+        rows: Tensor = _Lookup.apply(anchor, self, batch, shape)  # type: ignore[no-untyped-call]
         return rows.to(device, anchor.dtype)
 
     # Backward

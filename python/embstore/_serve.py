@@ -9,6 +9,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from ._errors import Error
 from ._library import PROGRAMS
@@ -39,22 +40,31 @@ class _Server:
         self._keeps_data = keeps_data
         self._owner = os.getpid()
         self._process: subprocess.Popen[bytes] | None = None
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
+        self._log_file = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
 
     @property
     def _log(self) -> str:
-        return (self.folder / "log").read_text(errors="replace")
+        descriptor = self._log_file.fileno()
+        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
+
+    def _spawn(self, *command: str | Path, stdin: Any, stdout: int) -> subprocess.Popen[bytes]:
+        # In a session of its own, so that Ctrl-C stops the caller's work and not the server.
+        process = subprocess.Popen(
+            command, stdin=stdin, stdout=stdout, stderr=self._log_file, start_new_session=True
+        )
+        self._cleanup.enter_context(process)
+        self._cleanup.callback(process.kill)
+        return process
 
     def start(self, settings: Mapping[str, object]) -> str:
         """Waits until the server is ready, and gives its address."""
-        with (self.folder / "log").open("wb") as log:
-            # In a session of its own, so that Ctrl-C stops the caller's work and not the server.
-            self._process = subprocess.Popen(
-                [PROGRAMS / "embstore-server", *_flags(settings, self.folder)],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        command = PROGRAMS / "embstore-server", *_flags(settings, self.folder)
+        self._process = self._spawn(*command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+        # If this process is killed, the folder still goes once the server has ended.
+        sweep = "sh", "-c", 'while read -r _; do :; done; exec rm -rf -- "$0"', self.folder
+        self._spawn(*sweep, stdin=self._process.stdout, stdout=subprocess.DEVNULL)
         while not (ready := re.search(r"ready: tcp=(\S*) unix=(.*)\n", self._log)):
             if self._process.returncode is not None:
                 raise Error(f"the server did not start:\n{self._log.strip()}")
@@ -65,17 +75,13 @@ class _Server:
     def stop(self) -> None:
         if os.getpid() != self._owner:
             return
-        try:
-            if self._process and self._process.returncode is None:
-                if not self._keeps_data:
-                    self._process.kill()
-                    self._process.wait()
-                    return
-                self._process.terminate()
-                if self._process.wait() != 0:
-                    raise Error(f"the server did not stop cleanly:\n{self._log.strip()}")
-        finally:
-            shutil.rmtree(self.folder, ignore_errors=True)
+        if self._keeps_data and self._process:
+            # Outside the clean-up, so that Ctrl-C during a long save does not kill the server.
+            self._process.terminate()
+            self._process.wait()
+        with self._cleanup:
+            if self._keeps_data and self._process and self._process.returncode:
+                raise Error(f"the server did not stop cleanly:\n{self._log.strip()}")
 
 
 def serve(

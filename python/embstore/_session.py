@@ -26,7 +26,7 @@ class Session:
     @property
     def address(self) -> str:
         """Where the server is, without any password."""
-        return re.sub(r"(?is)^(redis://).*@", r"\1", self._endpoint.address)
+        return re.sub(r"(?is)^(?!unix:)([\w+-]+://).*@", r"\1", self._endpoint.address)
 
     def command(self, *words: Word) -> Any:
         """Runs any command, and gives its reply as bytes, an int, None or a list of those."""

@@ -3,8 +3,6 @@
 import multiprocessing
 import os
 import pickle
-import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -184,10 +182,8 @@ input()
 """
     with python(script, tmp_path) as child:
         address = child.stdout.readline().strip()
-        with embstore.connect(address) as store:
-            ended = os.pidfd_open(int(info(store)["process_id"]))
-    assert select.select([ended], [], [], TIMEOUT_S)[0]
-    os.close(ended)
-    shutil.rmtree(Path(address.removeprefix("unix://")).parent)
+        folder = Path(address.removeprefix("unix://")).parent
+        assert (folder / "socket").exists()
+    wait_until(lambda: not folder.exists())
     with embstore.serve(tmp_path) as store:
         assert store.table("t").get(1) == [5]

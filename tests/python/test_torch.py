@@ -219,7 +219,9 @@ def test_eval_creates_no_rows(table):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
 def test_a_layer_takes_the_models_dtype(table, dtype):
-    layer = Embedding(table).to(dtype)
+    layer = Embedding(table)
+    layer(ids(1))
+    layer.to(dtype)
     before = rows_of(table)
     rows = layer(torch.arange(ROWS))
     assert torch.equal(rows, before.to(dtype))

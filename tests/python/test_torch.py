@@ -1,7 +1,9 @@
 """The layers train as torch.nn's do: each test runs one loop on both, and compares the rows."""
 
 import copy
+import gc
 import io
+import weakref
 
 import pytest
 import torch
@@ -264,6 +266,26 @@ def test_a_saved_or_copied_model_trains_and_holds_no_password(monkeypatch):
             other(torch.tensor(2)).sum().backward()
             Optimizer(other).step()
         assert table.get([1, 2]).tolist() == [[0] * DIM, [-2] * DIM]
+
+
+def test_a_layer_trains_after_its_parameter_is_replaced(table):
+    layer = Embedding(table)
+    expected = rows_of(table) - 0.1
+    layer(ids(1))
+    for _ in range(2):
+        layer.register_parameter("anchor", nn.Parameter(torch.zeros(1)))
+    layer(torch.arange(ROWS)).sum().backward()
+    Optimizer(layer).step()
+    torch.testing.assert_close(rows_of(table), expected)
+
+
+def test_a_dropped_layer_is_freed_with_its_gradients(table):
+    layer = Embedding(table)
+    layer(ids(1)).sum().backward()
+    alive = weakref.ref(layer)
+    del layer
+    gc.collect()
+    assert alive() is None
 
 
 def test_mistakes_are_named(table):

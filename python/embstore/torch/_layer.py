@@ -5,6 +5,8 @@ the results their dtype, and takes requires_grad_(). Its gradient is a negligibl
 gradients are gathered: whichever zero_grad() clears the mark discards them.
 """
 
+import weakref
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -34,7 +36,18 @@ def copy_ids(tensor: Tensor, what: str = "ids") -> Array:
     return as_ids(tensor.numpy(force=True), what).flatten()
 
 
-def _after_backward(callback: Any) -> None:
+def _weak_hook(method: Callable[[], None]) -> Callable[[Tensor], None]:
+    """The collector cannot free a cycle that runs through a tensor's hooks."""
+    weak = weakref.WeakMethod(method)
+
+    def hook(_: Tensor) -> None:
+        if alive := weak():
+            alive()
+
+    return hook
+
+
+def _after_backward(callback: Callable[[], None]) -> None:
     torch.autograd.Variable._execution_engine.queue_callback(callback)
 
 
@@ -74,13 +87,13 @@ class Layer(torch.nn.Module):
         # finite, so what a GradScaler does to it tells what it would have done to the rows'.
         self._gauge = torch.zeros(())
         self._prefetcher = Prefetcher()
-        self._watched: int | None = None  # the identity of the anchor that has our hooks
+        self._watched: list[Tensor] = []  # the anchor that has our hooks; a list hides it
         self._staged: dict[int, list[Gradient]] = {}  # by the backward that is under way
         self._gathered: list[Gradient] = []
 
     def __getstate__(self) -> dict[str, Any]:
         """As with any parameter, a copy has neither hooks nor gradients."""
-        return vars(self) | {"_watched": None, "_staged": {}, "_gathered": []}
+        return vars(self) | {"_watched": [], "_staged": {}, "_gathered": []}
 
     def extra_repr(self) -> str:
         padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
@@ -102,10 +115,10 @@ class Layer(torch.nn.Module):
 
     def _look_up(self, batch: Batch, shape: tuple[int, ...], device: torch.device) -> Tensor:
         anchor = self.anchor
-        if anchor.requires_grad and self._watched != id(anchor):
-            anchor.register_post_accumulate_grad_hook(self._gather)
-            anchor.register_hook(lambda _: self._drop_if_zeroed())
-            self._watched = id(anchor)
+        if anchor.requires_grad and not (self._watched and self._watched[0] is anchor):
+            anchor.register_hook(_weak_hook(self._drop_if_zeroed))
+            anchor.register_post_accumulate_grad_hook(_weak_hook(self._gather))
+            self._watched = [anchor]
         rows: Tensor = _Lookup.apply(anchor, self, batch, shape)  # type: ignore[no-untyped-call]
         return rows.to(device, anchor.dtype)
 
@@ -121,7 +134,7 @@ class Layer(torch.nn.Module):
             self._gathered.clear()
             self._gauge.grad = None
 
-    def _gather(self, anchor: Tensor) -> None:
+    def _gather(self) -> None:
         """Runs for backward(), and not for torch.autograd.grad()."""
         staged = self._staged.pop(torch._C._current_graph_task_id(), [])
         self._gathered += staged

@@ -8,7 +8,6 @@ import torch
 import torch.distributed as dist
 
 from .._arrays import Array
-from .._errors import RequestError
 from ._batch import Gradient, joined
 from ._layer import Layer
 
@@ -52,7 +51,7 @@ class Optimizer(torch.optim.Optimizer):
             {
                 "params": [layer._gauge for layer in layers],
                 "table": layers[0].table.name,
-                "lr": _own_rate(layers[0]) if lr is None else lr,
+                "lr": layers[0].table.info()["lr"] if lr is None else lr,
             }
             for layers in self._layers
         ]
@@ -135,10 +134,3 @@ class Optimizer(torch.optim.Optimizer):
         if isinstance(outcome[0], Exception):
             raise outcome[0]
         return list(outcome[0])
-
-
-def _own_rate(layer: Layer) -> float:
-    info = layer.table.info()
-    if "lr" not in info:
-        raise RequestError(f"expected a table that trains, got {info['dtype']}: {layer.table}")
-    return float(info["lr"])

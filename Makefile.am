@@ -19,7 +19,7 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)/src \
 	$(EVENT_CFLAGS) $(JEMALLOC_CFLAGS) $(XXHASH_CFLAGS) $(HIREDIS_CFLAGS) $(JANSSON_CFLAGS) \
-	$(CMOCKA_CFLAGS)
+	$(ZLIB_CFLAGS) $(PROTOBUF_C_CFLAGS) $(CMOCKA_CFLAGS) -isystem generated
 # Contraction into FMA would make stored bits depend on the CPU.
 AM_CFLAGS = -std=gnu11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hidden \
 	$(WARN_CFLAGS) $(SANITIZER_CFLAGS)

@@ -18,6 +18,12 @@ PKG_CHECK_MODULES([JEMALLOC], [jemalloc >= 5])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
 PKG_CHECK_MODULES([HIREDIS], [hiredis >= 0.14])
 PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([ZLIB], [zlib >= 1.2.9])
+PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c >= 1.3])
+AC_CHECK_PROGS([PROTOC_C], [protoc-c protoc])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c was not found; install protobuf-c's compiler])])
+AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
+    [AC_MSG_ERROR([libcsv was not found])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [],
     [AC_MSG_WARN([cmocka was not found; 'make check' needs it])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h was not found; install uthash])])

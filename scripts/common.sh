@@ -11,8 +11,9 @@ VENV=${EMBSTORE_VENV:-$ROOT/.venv}
 JOBS=$(nproc)
 
 BUILD_PACKAGES=(autoconf automake libtool pkg-config make gcc libc6-dev libevent-dev
-    libjemalloc-dev libxxhash-dev libhiredis-dev libjansson-dev uthash-dev libunistring-dev)
-TEST_PACKAGES=(git libcmocka-dev python3-venv ca-certificates redis-tools nodejs node-redis)
+    libjemalloc-dev libxxhash-dev libhiredis-dev libjansson-dev uthash-dev libunistring-dev
+    zlib1g-dev libcsv-dev libprotobuf-c-dev protobuf-c-compiler)
+TEST_PACKAGES=(git libcmocka-dev python3-venv ca-certificates redis-tools time nodejs node-redis)
 CLANG_PACKAGES=(clang libclang-rt-dev)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck)
 

@@ -1,5 +1,6 @@
 bin_PROGRAMS += embstore
-embstore_SOURCES = src/cli/cli.h src/cli/inspect.c src/cli/main.c src/cli/private_store.c \
-	src/cli/private_store.h src/cli/salvage.c
-embstore_LDADD = libemb_persist.la libemb_formats.la libemb_store.la libemb_view.la \
-	libemb_tensor.la libemb_base.la
+embstore_SOURCES = src/cli/cli.h src/cli/export.c src/cli/import.c src/cli/inspect.c src/cli/main.c \
+	src/cli/private_store.c src/cli/private_store.h src/cli/redis_format.c src/cli/remote.c \
+	src/cli/remote.h src/cli/salvage.c src/cli/snapshot_format.c src/cli/terminal.c \
+	src/cli/terminal.h src/cli/transfer.c src/cli/transfer.h src/cli/upload.c src/cli/upload.h
+embstore_LDADD = libemb_persist.la libemb_formats.la libemb_store.la $(CLIENT_LIBS)

@@ -2,6 +2,8 @@
 #ifndef EMB_CLI_CLI_H
 #define EMB_CLI_CLI_H
 
+#include <stdio.h>
+
 #include "base/error.h"
 
 typedef struct emb_subcommand {
@@ -11,10 +13,13 @@ typedef struct emb_subcommand {
     size_t most_operands;
     const char *summary;
     const char *details;
+    void (*print_flags)(FILE *out); /* may be NULL */
     /* `operands` ends with NULL. An error is printed, and makes the exit status 1. */
     emb_status (*run)(char **operands, emb_error *error);
 } emb_subcommand;
 
+extern const emb_subcommand emb_cli_import;
+extern const emb_subcommand emb_cli_export;
 extern const emb_subcommand emb_cli_inspect;
 extern const emb_subcommand emb_cli_salvage;
 

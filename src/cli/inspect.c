@@ -79,8 +79,14 @@ static emb_status note_record(void *context, const emb_record *record, emb_error
 {
     survey *found = context;
     emb_bytes name = record->parts[EMB_PART_NAME];
-    if (record->kind == EMB_RECORD_CREATE)
-        return add_listing(found, record->table, name, record->parts[EMB_PART_OPTIONS])
+    emb_bytes options = record->parts[EMB_PART_OPTIONS];
+    if (record->kind == EMB_RECORD_ADOPT) {
+        emb_manifest_table entry;
+        EMB_TRY(emb_outline_decode(record->parts[EMB_PART_VALUES], &entry.outline, error));
+        options = field_of(&entry, "options");
+    }
+    if (record->kind == EMB_RECORD_CREATE || record->kind == EMB_RECORD_ADOPT)
+        return add_listing(found, record->table, name, options)
                    ? EMB_OK
                    : emb_fail(error, EMB_OOM, "no memory to list a table");
     listing *table;

@@ -5,7 +5,8 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const emb_subcommand *const subcommands[] = {&emb_cli_inspect, &emb_cli_salvage};
+static const emb_subcommand *const subcommands[] = {&emb_cli_import, &emb_cli_export,
+                                                    &emb_cli_inspect, &emb_cli_salvage};
 
 static bool asks_for_help(const char *word)
 {
@@ -26,6 +27,8 @@ static void print_usage(FILE *out, const emb_subcommand *command)
 {
     (void)fprintf(out, "Usage: embstore %s %s\n%s\n\n%s", command->name, command->operands,
                   command->summary, command->details);
+    if (command->print_flags)
+        command->print_flags(out);
 }
 
 static int run(const emb_subcommand *command, char **operands)

@@ -85,7 +85,8 @@ struct emb_call {
     emb_session *session;
     emb_reply *reply;
     bool read_only;
-    void *client; /* for the front end's own commands */
+    struct emb_holdings *holdings; /* the client's; see commands/transfer.h */
+    void *client;                  /* for the front end's own commands */
 
     emb_table *table; /* with EMB_USES_TABLE; pinned while the handler runs */
     size_t match_count;

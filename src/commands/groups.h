@@ -6,6 +6,8 @@
 
 extern const emb_command_group emb_table_commands;
 extern const emb_command_group emb_row_commands;
+extern const emb_command_group emb_stage_commands;
+extern const emb_command_group emb_dump_commands;
 extern const emb_command_group emb_training_commands;
 
 #endif

@@ -9,6 +9,9 @@
 #include "formats/file.h"
 #include "tensor/dtype.h"
 
+/* A key in the metadata of the files that we write. Its value is the format's version. */
+#define EMB_SAFETENSORS_FORMAT_KEY "embstore_format"
+
 typedef struct emb_safetensor {
     const char *name;
     emb_dtype dtype;

@@ -1,10 +1,11 @@
 #include "persist/load.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <sys/stat.h>
 
-#include "formats/safetensors.h"
+#include "persist/load_file.h"
 #include "persist/snapshot.h"
+#include "store/staging.h"
 
 typedef struct loader {
     const emb_persist_config *config;
@@ -17,90 +18,19 @@ typedef struct loader {
 /* What a load offers for one table. */
 typedef struct offer {
     const char *name;
-    uint64_t rows;
     uint64_t bytes;
     /* Gives the source's hash, and a draft too unless `draft` is NULL. */
     emb_status (*read)(loader *run, const struct offer *it, uint64_t *hash, emb_table **draft);
-    const emb_safetensors *file;
-    emb_safetensors_rows tensors;
     const emb_manifest *manifest;
     size_t index;
 } offer;
 
 typedef emb_status offer_handler(loader *run, const offer *it, void *context);
 
-/* A table's values in one of our snapshots keep their initializer and seed. */
-static emb_status make_spec(const offer *it, emb_spec *spec, emb_error *error)
+static emb_status read_file(loader *run, const offer *it, uint64_t *hash, emb_table **draft)
 {
-    const emb_safetensor *values = it->tensors.values;
-    emb_bytes name = emb_bytes_of(it->name);
-    char options[EMB_SPEC_TEXT_BYTES];
-    (void)snprintf(options, sizeof options, "DIM %zu DTYPE %s INIT NONE", values->dim,
-                   emb_dtypes[values->dtype].name);
-    EMB_TRY(emb_spec_parse(name, emb_bytes_of(options), spec, error));
-    const char *recorded = emb_safetensors_metadata(it->file, "options");
-    if (!recorded || !emb_safetensors_metadata(it->file, EMB_SNAPSHOT_FORMAT_KEY) ||
-        strcmp(values->name, "values") != 0)
-        return EMB_OK;
-    emb_spec saved;
-    EMB_TRY(emb_spec_parse(name, emb_bytes_of(recorded), &saved, error));
-    if (saved.recipe.dtype != values->dtype || saved.recipe.dim != values->dim)
-        return emb_fail(error, EMB_ERR,
-                        "its metadata says %" PRIu32 " values of %s a row, but it holds %zu of %s; "
-                        "if it is part of a snapshot, use load-snapshot",
-                        saved.recipe.dim, emb_dtypes[saved.recipe.dtype].name, values->dim,
-                        emb_dtypes[values->dtype].name);
-    spec->recipe = saved.recipe;
-    return EMB_OK;
-}
-
-static emb_status copy_rows(loader *run, const offer *it, emb_scratch *memory, uint64_t *hash,
-                            emb_table *draft)
-{
-    emb_session *session = run->session;
-    emb_error *error = &session->error;
-    const emb_safetensor *tensor = it->tensors.values;
-    size_t row_bytes = emb_safetensor_row_bytes(tensor);
-    size_t piece_rows = emb_rows_per_piece(row_bytes + sizeof(int64_t));
-    int64_t *ids = emb_scratch_take(memory, piece_rows, sizeof *ids, error);
-    char *values = emb_scratch_take(memory, piece_rows, row_bytes, error);
-    if (!ids || !values)
-        return EMB_OOM;
-    XXH3_state_t states[2];
-    XXH3_64bits_reset(&states[0]);
-    XXH3_64bits_reset(&states[1]);
-    for (size_t first = 0; first < it->rows; first += piece_rows) {
-        size_t count = EMB_MIN(piece_rows, it->rows - first);
-        EMB_TRY(emb_safetensors_read_rows(it->file, it->tensors, first, count, ids, values, error));
-        emb_record record = {.kind = EMB_RECORD_SET, .dtype = tensor->dtype};
-        record.parts[EMB_PART_IDS] = (emb_bytes){(const char *)ids, count * sizeof *ids};
-        record.parts[EMB_PART_VALUES] = (emb_bytes){values, count * row_bytes};
-        XXH3_64bits_update(&states[0], ids, count * sizeof *ids);
-        XXH3_64bits_update(&states[1], values, count * row_bytes);
-        int64_t unused;
-        emb_scratch_reset(&session->scratch);
-        if (draft && emb_table_write(session, draft, &record, &unused) != EMB_OK)
-            return emb_error_prefix(error, "%s: counting from row %zu", run->load->path, first);
-        EMB_TRY(emb_progress_add(run->progress, count * row_bytes, error));
-    }
-    uint64_t facts[] = {tensor->dtype, tensor->dim, XXH3_64bits_digest(&states[0]),
-                        XXH3_64bits_digest(&states[1])};
-    *hash = XXH3_64bits(facts, sizeof facts);
-    return EMB_OK;
-}
-
-static emb_status read_tensor(loader *run, const offer *it, uint64_t *hash, emb_table **draft)
-{
-    emb_session *session = run->session;
-    emb_spec spec;
-    if (draft && (make_spec(it, &spec, &session->error) != EMB_OK ||
-                  emb_store_draft(session, &spec, 0, draft) != EMB_OK ||
-                  emb_table_expect(session, *draft, it->rows) != EMB_OK))
-        return emb_error_prefix(&session->error, "%s", run->load->path);
-    emb_scratch memory = {0};
-    emb_status status = copy_rows(run, it, &memory, hash, draft ? *draft : NULL);
-    emb_scratch_release(&memory);
-    return status;
+    return emb_load_file(run->config, run->load, run->session, run->progress, it->bytes, hash,
+                         draft);
 }
 
 static emb_status read_saved(loader *run, const offer *it, uint64_t *hash, emb_table **draft)
@@ -115,21 +45,16 @@ static emb_status read_saved(loader *run, const offer *it, uint64_t *hash, emb_t
                                 run->progress, draft);
 }
 
-static emb_status offer_tensor(loader *run, offer_handler *handle, void *context)
+static emb_status offer_file(loader *run, offer_handler *handle, void *context)
 {
-    const emb_load *load = run->load;
-    emb_error *error = &run->session->error;
-    emb_safetensors file;
-    EMB_TRY(emb_safetensors_open(&file, load->path, error));
-    offer it = {.name = load->table, .read = read_tensor, .file = &file};
-    emb_status status = emb_safetensors_pick(&file, load->tensor, &it.tensors, error);
-    if (status == EMB_OK) {
-        it.rows = it.tensors.values->count;
-        it.bytes = it.tensors.values->bytes;
-        status = handle(run, &it, context);
-    }
-    emb_safetensors_close(&file);
-    return status;
+    struct stat facts;
+    if (stat(run->load->path, &facts) != 0)
+        return emb_fail_errno(&run->session->error, run->load->path, "open");
+    if (!S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode))
+        return emb_fail(&run->session->error, EMB_IO, "%s: expected a file, got a pipe or a device",
+                        run->load->path);
+    offer it = {.name = run->load->table, .bytes = (uint64_t)facts.st_size, .read = read_file};
+    return handle(run, &it, context);
 }
 
 static emb_status offer_snapshot(loader *run, offer_handler *handle, void *context)
@@ -139,12 +64,12 @@ static emb_status offer_snapshot(loader *run, offer_handler *handle, void *conte
     for (size_t i = 0; status == EMB_OK && i < manifest.count; i++) {
         const emb_manifest_table *entry = &manifest.tables[i];
         offer it = {.name = emb_outline_field(&entry->outline, "name"),
-                    .rows = entry->rows,
                     .bytes = entry->file_bytes,
                     .read = read_saved,
                     .manifest = &manifest,
                     .index = i};
-        status = handle(run, &it, context);
+        if (!emb_name_is_staged(emb_bytes_of(it.name)))
+            status = handle(run, &it, context);
     }
     emb_manifest_free(&manifest);
     return status;
@@ -154,7 +79,7 @@ static emb_status for_each_offer(loader *run, offer_handler *handle, void *conte
 {
     for (size_t i = 0; i < run->config->load_count; i++) {
         run->load = &run->config->loads[i];
-        EMB_TRY((run->load->table ? offer_tensor : offer_snapshot)(run, handle, context));
+        EMB_TRY((run->load->table ? offer_file : offer_snapshot)(run, handle, context));
     }
     return EMB_OK;
 }
@@ -171,13 +96,16 @@ static emb_status measure(loader *run, const offer *it, void *context)
     emb_error *error = &run->session->error;
     if (emb_name_check(emb_bytes_of(it->name), error) != EMB_OK)
         return emb_error_prefix(error, "%s", run->load->path);
+    if (emb_name_is_staged(emb_bytes_of(it->name)))
+        return emb_fail(error, EMB_ERR, "%s: the name %s is reserved", run->load->path,
+                        EMB_QUOTE(emb_bytes_of(it->name)));
     if (json_object_get(seen->names, it->name))
         return emb_fail(error, EMB_ERR, "%s: another load already gives the table %s",
                         run->load->path, EMB_QUOTE(emb_bytes_of(it->name)));
     if (json_object_set_new(seen->names, it->name, json_true()) != 0)
         return emb_fail(error, EMB_OOM, "no memory for the names of the tables to load");
     seen->bytes += it->bytes;
-    return EMB_OK;
+    return it->manifest ? EMB_OK : emb_load_file_check(run->load, error);
 }
 
 emb_status emb_loads_measure(const emb_persist_config *config, uint64_t *bytes, emb_error *error)
@@ -226,17 +154,19 @@ static emb_status install(loader *run, const offer *it, void *context)
             return status;
     }
     emb_table *draft = NULL;
+    uint64_t rows = 0;
     uint64_t hash;
     emb_status status = it->read(run, it, &hash, &draft);
     if (status == EMB_OK) {
         emb_table_set_source(draft, emb_checksum_of(hash).text);
+        rows = emb_table_counter(draft, EMB_COUNT_ROWS);
         status = emb_store_publish(session, draft, name);
     }
     if (draft)
         emb_table_release(draft);
     EMB_TRY(status);
     run->changed = true;
-    run->config->report(EMB_NOTICE, "loaded %" PRIu64 " rows into %s from %s", it->rows,
+    run->config->report(EMB_NOTICE, "loaded %" PRIu64 " rows into %s from %s", rows,
                         EMB_QUOTE(name), run->load->path);
     return EMB_OK;
 }

@@ -8,6 +8,7 @@
 #include "persist/load.h"
 #include "persist/saver.h"
 #include "persist/snapshot.h"
+#include "store/staging.h"
 
 enum { REPORT_EVERY_US = 2 * 1000 * 1000 };
 
@@ -126,7 +127,9 @@ static emb_status recover(emb_persist *persist, emb_session *session)
     /* Up to here the folder has only been read. */
     EMB_TRY(emb_logger_start(&persist->logger, &folder, end, error));
     emb_store_set_journal(persist->store, emb_logger_journal(&persist->logger));
-    return emb_saver_start(&persist->saver, baseline, loaded, error);
+    EMB_TRY(emb_saver_start(&persist->saver, baseline, loaded, error));
+    emb_staged_drop(session, EMB_STAGED_PREFIX);
+    return EMB_OK;
 }
 
 emb_status emb_persist_recover(emb_persist *persist, emb_error *error)

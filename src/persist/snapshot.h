@@ -5,13 +5,11 @@
 #ifndef EMB_PERSIST_SNAPSHOT_H
 #define EMB_PERSIST_SNAPSHOT_H
 
+#include "formats/format.h"
 #include "persist/manifest.h"
 
 /* Ends the name of a file or folder until it is whole. */
 #define EMB_UNFINISHED ".tmp"
-
-/* A key in the metadata of each table's file, which also holds the table's fields. */
-#define EMB_SNAPSHOT_FORMAT_KEY "embstore_format"
 
 typedef struct emb_snapshot emb_snapshot;
 
@@ -23,6 +21,11 @@ emb_status emb_snapshot_begin(const char *path, emb_snapshot **snapshot, emb_err
 emb_status emb_snapshot_cut(emb_snapshot *snapshot, emb_session *session, emb_table *const *tables,
                             size_t count);
 
+/* In place of a cut: adds a table that is elsewhere, whose rows emb_snapshot_put then gives. What
+ * the outline refers to must last until the snapshot is finished. */
+emb_status emb_snapshot_add(emb_snapshot *snapshot, const emb_outline *outline, emb_error *error);
+emb_status emb_snapshot_put(emb_snapshot *snapshot, const emb_piece *piece, emb_error *error);
+
 /* Writes the rows while writers go on, then makes the folder durable under its path, where there
  * must be none. Even after an error, a folder under that path is whole. */
 emb_status emb_snapshot_finish(emb_snapshot *snapshot, emb_session *session, uint64_t *bytes);
@@ -33,6 +36,11 @@ void emb_snapshot_end(emb_snapshot *snapshot);
 /* Checks every byte of a table's file against the manifest. The error names the file. */
 emb_status emb_snapshot_verify(const char *folder, const emb_manifest *manifest, size_t index,
                                emb_error *error);
+
+/* The same, while handing the table to a sink, which must leave its errors in `error`. Damage may
+ * show only after the last row. */
+emb_status emb_snapshot_stream(const char *folder, const emb_manifest *manifest, size_t index,
+                               emb_row_sink *sink, emb_progress progress, emb_error *error);
 
 /* The same, while making a draft of the table, as emb_restore_begin does. Resets the scratch. */
 emb_status emb_snapshot_restore(const char *folder, const emb_manifest *manifest, size_t index,

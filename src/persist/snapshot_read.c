@@ -11,7 +11,8 @@ typedef struct input {
     emb_scratch memory;
     emb_progress progress;
     emb_error *error;
-    /* Unless the file is only being verified: */
+    emb_row_sink *sink; /* or NULL */
+    /* If a draft is being made: */
     emb_session *session;
     bool renumber;
     emb_table *draft;
@@ -119,7 +120,7 @@ static emb_status read_piece(input *in, column *columns, size_t first, size_t co
         EMB_TRY(emb_progress_add(in->progress, bytes, in->error));
     }
     if (!in->session)
-        return EMB_OK;
+        return in->sink ? in->sink->rows(in->sink, &piece) : EMB_OK;
     emb_scratch_reset(&in->session->scratch);
     if (emb_restore_rows(in->session, in->draft, &piece) != EMB_OK)
         return emb_error_prefix(in->error, "%s: in the rows from %zu on", in->file.file.path,
@@ -135,6 +136,11 @@ static emb_status read_table(input *in)
         in->draft = NULL;
         return emb_error_prefix(in->error, "%s", in->file.file.path);
     }
+    emb_head head;
+    if (in->sink && emb_head_of_image(&in->outline, &head, in->error) != EMB_OK)
+        return emb_error_prefix(in->error, "%s", in->file.file.path);
+    if (in->sink)
+        EMB_TRY(in->sink->begin(in->sink, &head));
     column columns[EMB_MAX_TENSORS];
     size_t piece_rows;
     EMB_TRY(prepare_columns(in, columns, &piece_rows));
@@ -163,6 +169,13 @@ emb_status emb_snapshot_verify(const char *folder, const emb_manifest *manifest,
                                emb_error *error)
 {
     return read_file(&(input){.error = error}, folder, manifest, index);
+}
+
+emb_status emb_snapshot_stream(const char *folder, const emb_manifest *manifest, size_t index,
+                               emb_row_sink *sink, emb_progress progress, emb_error *error)
+{
+    return read_file(&(input){.progress = progress, .error = error, .sink = sink}, folder, manifest,
+                     index);
 }
 
 emb_status emb_snapshot_restore(const char *folder, const emb_manifest *manifest, size_t index,

@@ -21,7 +21,8 @@ typedef struct output {
 
 typedef struct part {
     const emb_snapshot *snapshot;
-    emb_image *image;
+    emb_image *image; /* or, for a table that is elsewhere: */
+    const emb_outline *outline;
     output *output;
 } part;
 
@@ -52,10 +53,10 @@ static emb_status plan_file(output *out, emb_bytes *header, emb_error *error)
                                            .dim = from->dim};
     }
     json_t *metadata = emb_manifest_fields(outline);
-    emb_status status =
-        json_object_set_new(metadata, EMB_SNAPSHOT_FORMAT_KEY, json_sprintf("%d", EMB_FORMAT)) == 0
-            ? emb_safetensors_plan(out->tensors, count, metadata, header, error)
-            : emb_fail(error, EMB_OOM, "no memory for a table's fields");
+    emb_status status = json_object_set_new(metadata, EMB_SAFETENSORS_FORMAT_KEY,
+                                            json_sprintf("%d", EMB_FORMAT)) == 0
+                            ? emb_safetensors_plan(out->tensors, count, metadata, header, error)
+                            : emb_fail(error, EMB_OOM, "no memory for a table's fields");
     json_decref(metadata);
     EMB_TRY(status);
     out->entry.header_hash = XXH3_64bits(header->data, header->size);
@@ -85,7 +86,8 @@ static emb_status begin_file(part *table, const emb_file *file, emb_error *error
     output *out = table->output = aligned_alloc(_Alignof(output), sizeof *out);
     if (!out)
         return emb_fail(error, EMB_OOM, "%s: no memory to write it", file->path);
-    *out = (output){.entry.outline = *emb_image_outline(table->image)};
+    *out = (output){.entry.outline =
+                        table->image ? *emb_image_outline(table->image) : *table->outline};
     out->entry.rows = out->entry.outline.columns[0].count;
     for (size_t i = 0; i < out->entry.outline.column_count; i++)
         XXH3_64bits_reset(&out->column_states[i]);
@@ -144,7 +146,8 @@ static void end_part(part *table)
 
 static emb_status finish_part(part *table, emb_session *session, json_t *entries, uint64_t *bytes)
 {
-    EMB_TRY(emb_image_drain(session, table->image));
+    if (table->image)
+        EMB_TRY(emb_image_drain(session, table->image));
     /* An empty table has had no piece yet. */
     if (!table->output)
         EMB_TRY(write_piece(table, &(emb_piece){0}, &session->error));
@@ -198,6 +201,21 @@ emb_status emb_snapshot_cut(emb_snapshot *snapshot, emb_session *session, emb_ta
     for (size_t i = 0; i < count; i++)
         emb_table_release(all[i]);
     return status;
+}
+
+emb_status emb_snapshot_add(emb_snapshot *snapshot, const emb_outline *outline, emb_error *error)
+{
+    part *parts = reallocarray(snapshot->parts, snapshot->count + 1, sizeof *parts);
+    if (!parts)
+        return emb_fail(error, EMB_OOM, "no memory for a snapshot");
+    snapshot->parts = parts;
+    parts[snapshot->count++] = (part){.snapshot = snapshot, .outline = outline};
+    return EMB_OK;
+}
+
+emb_status emb_snapshot_put(emb_snapshot *snapshot, const emb_piece *piece, emb_error *error)
+{
+    return write_piece(&snapshot->parts[snapshot->count - 1], piece, error);
 }
 
 static emb_status write_files(emb_snapshot *snapshot, emb_session *session, json_t *entries,

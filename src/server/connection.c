@@ -52,6 +52,8 @@ emb_connection *emb_connection_new(emb_server *server, int fd, bool is_unix, con
 void emb_connection_free(emb_connection *connection)
 {
     emb_server *server = connection->server;
+    emb_session session = emb_server_session(server);
+    emb_holdings_release(&connection->holdings, &session);
     pthread_mutex_lock(&server->clients_lock);
     DL_DELETE(server->clients, connection);
     server->client_count--;
@@ -236,6 +238,11 @@ void emb_connection_serve(emb_connection *connection, emb_session *session)
         wind_down(connection);
     if (connection->output.broken)
         connection->stage = EMB_STAGE_DEAD;
+    /* Here, freeing a large table can move off the event loop. */
+    if (connection->stage != EMB_STAGE_OPEN) {
+        emb_holdings_release(&connection->holdings, session);
+        session->journal_position = 0;
+    }
 
     if (emb_buffer_size(&connection->input) == 0) {
         emb_buffer_release(&connection->input);

@@ -3,6 +3,7 @@
 #ifndef EMB_SERVER_CONNECTION_H
 #define EMB_SERVER_CONNECTION_H
 
+#include "commands/transfer.h"
 #include "server/output.h"
 #include "server/request.h"
 #include "server/server.h"
@@ -40,6 +41,7 @@ typedef struct emb_connection {
     emb_parser parser;
     emb_output output;
     emb_transaction transaction;
+    emb_holdings holdings;
     bool input_ended;
     bool input_paused;
     int64_t linger_until_us;

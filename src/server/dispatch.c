@@ -15,6 +15,7 @@ static emb_call call_for(emb_connection *connection, emb_session *session, const
     call.session = session;
     call.reply = &connection->output.reply;
     call.read_only = connection->access != EMB_ACCESS_FULL;
+    call.holdings = &connection->holdings;
     call.client = connection;
     return call;
 }

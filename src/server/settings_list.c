@@ -239,7 +239,8 @@ const emb_setting emb_setting_list[] = {
      .summary = "The time between snapshots while data changes; 0 for none. A clean stop saves in "
                 "any case."},
     {"load", "TABLE FILE [TENSOR]", NULL, &table_load,
-     .summary = "Reads a table from a safetensors file at the start. Repeatable."},
+     .summary = "Reads a table from a file at the start, in the format that its name implies, as "
+                "embstore import does. Repeatable."},
     {"load-snapshot", "DIR", NULL, &snapshot_load,
      .summary = "Reads all the tables of a snapshot at the start. Repeatable."},
     {"load-existing", "stop|keep|replace", "stop", &choice, AT(persist.load_existing),

@@ -8,6 +8,7 @@ libemb_store_la_SOURCES = src/store/admission.c src/store/admission.h src/store/
 	src/store/record.h src/store/restore.c src/store/rows.c src/store/rows.h src/store/spec.c \
 	src/store/spec.h src/store/store.c src/store/store.h src/store/table.c src/store/table.h \
 	src/store/write.c
+libemb_store_la_SOURCES += src/store/outline.c src/store/staging.c src/store/staging.h
 libemb_store_la_LIBADD = $(XXHASH_LIBS)
 
 UNIT_TESTS += tests/unit/store/test_store

@@ -1,6 +1,8 @@
 /* Changes to the catalog. Each is planned, journalled and applied with all writers excluded. */
 #include <inttypes.h>
+#include <stdio.h>
 
+#include "store/staging.h"
 #include "store/table.h"
 
 typedef int table_order(const emb_table *table, const void *key);
@@ -152,6 +154,18 @@ static emb_status finish(emb_session *session, emb_status status, emb_table *uns
     return status;
 }
 
+/* Takes over the caller's pin on a draft. */
+static emb_status seat_if_journalled(emb_session *session, emb_table *table,
+                                     const emb_record *record)
+{
+    emb_status status = emb_store_journal(session, record);
+    if (status == EMB_OK)
+        seat(session, table, record->parts[EMB_PART_NAME]);
+    else
+        emb_table_release(table);
+    return status;
+}
+
 static emb_status create(emb_session *session, uint64_t number, emb_bytes name, emb_bytes options)
 {
     emb_spec spec;
@@ -167,12 +181,26 @@ static emb_status create(emb_session *session, uint64_t number, emb_bytes name, 
         .kind = EMB_RECORD_CREATE,
         .table = table->number,
         .parts = {[EMB_PART_NAME] = name, [EMB_PART_OPTIONS] = emb_bytes_of(resolved)}};
-    emb_status status = emb_store_journal(session, &record);
-    if (status == EMB_OK)
-        seat(session, table, name);
-    else
-        emb_table_release(table);
-    return status;
+    return seat_if_journalled(session, table, &record);
+}
+
+/* With no `number`, the table gets a new one. */
+static emb_status adopt(emb_session *session, uint64_t number, emb_bytes name, emb_bytes encoded)
+{
+    emb_outline outline;
+    emb_table *table;
+    char digits[24];
+    EMB_TRY(emb_outline_decode(encoded, &outline, &session->error));
+    (void)snprintf(digits, sizeof digits, "%" PRIu64, number);
+    for (size_t i = 0; number && i < outline.field_count; i++)
+        if (strcmp(outline.fields[i].name, "number") == 0)
+            outline.fields[i].text = digits;
+    EMB_TRY(make_room(session));
+    EMB_TRY(emb_restore_begin(session, &outline, !number, &table));
+    emb_record record = {.kind = EMB_RECORD_ADOPT,
+                         .table = table->number,
+                         .parts = {[EMB_PART_NAME] = name, [EMB_PART_VALUES] = encoded}};
+    return seat_if_journalled(session, table, &record);
 }
 
 static emb_status drop(emb_session *session, emb_table *table, emb_table **unseated)
@@ -206,6 +234,17 @@ emb_status emb_store_create(emb_session *session, emb_bytes name, emb_bytes opti
     emb_status status =
         table ? emb_spec_match(options, &table->created, &table->spec, &session->error)
               : create(session, 0, name, options);
+    return finish(session, status, NULL);
+}
+
+emb_status emb_store_adopt(emb_session *session, emb_bytes name, emb_bytes outline)
+{
+    EMB_TRY(emb_name_check(name, &session->error));
+    emb_store_exclude(session);
+    emb_status status =
+        named(session->store, name)
+            ? emb_fail(&session->error, EMB_ERR, "a table named %s exists", EMB_QUOTE(name))
+            : adopt(session, 0, name, outline);
     return finish(session, status, NULL);
 }
 
@@ -274,11 +313,13 @@ static emb_status replay(emb_session *session, const emb_record *record, emb_tab
     emb_bytes name = record->parts[EMB_PART_NAME];
     emb_bytes options = record->parts[EMB_PART_OPTIONS];
     emb_table *table = numbered(session->store, record->table);
-    if (record->kind == EMB_RECORD_CREATE) {
+    if (record->kind == EMB_RECORD_CREATE || record->kind == EMB_RECORD_ADOPT) {
         EMB_TRY(emb_name_check(name, &session->error));
         if (table || !record->table || named(session->store, name))
             return emb_fail(&session->error, EMB_ERR, "table %s is created twice", EMB_QUOTE(name));
-        return create(session, record->table, name, options);
+        return record->kind == EMB_RECORD_CREATE
+                   ? create(session, record->table, name, options)
+                   : adopt(session, record->table, name, record->parts[EMB_PART_VALUES]);
     }
     if (!table)
         return emb_fail(&session->error, EMB_ERR, "no table has the number %" PRIu64,

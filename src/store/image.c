@@ -26,6 +26,8 @@ struct emb_image {
     /* Under the table's lock. */
     uint64_t *owed; /* a bit for each slot below `slots` */
     uint64_t slots;
+    uint64_t drained_slots;
+    emb_image *older; /* of the same table */
     char *preserved_memory;
     emb_piece preserved;
 
@@ -62,7 +64,17 @@ static emb_status deliver(emb_image *image, emb_piece *piece)
     return status;
 }
 
-void emb_image_preserve(emb_image *image, uint32_t row_number)
+/* Under the table's lock. Afterwards, no writer touches the image. */
+static void unlink_image(emb_image *image)
+{
+    emb_image **link = &image->table->image;
+    while (*link && *link != image)
+        link = &(*link)->older;
+    if (*link)
+        *link = image->older;
+}
+
+static void preserve(emb_image *image, uint32_t row_number)
 {
     if (row_number >= image->slots || !emb_bit_is_set(image->owed, row_number))
         return;
@@ -76,7 +88,7 @@ void emb_image_preserve(emb_image *image, uint32_t row_number)
             pthread_mutex_lock(&image->sink_lock);
             image->error = error;
             pthread_mutex_unlock(&image->sink_lock);
-            table->image = NULL;
+            unlink_image(image);
             return;
         }
         image->preserved =
@@ -85,7 +97,13 @@ void emb_image_preserve(emb_image *image, uint32_t row_number)
     emb_bit_flip(image->owed, row_number);
     emb_piece_add(&image->preserved, table, image->outline.column_count, row_number);
     if (image->preserved.count == rows && deliver(image, &image->preserved) != EMB_OK)
-        table->image = NULL;
+        unlink_image(image);
+}
+
+void emb_image_preserve(emb_image *image, uint32_t row_number)
+{
+    for (; image; image = image->older)
+        preserve(image, row_number);
 }
 
 static void describe(emb_image *image)
@@ -127,8 +145,6 @@ static void describe(emb_image *image)
 static emb_status cut(emb_image *image, emb_error *error)
 {
     emb_table *table = image->table;
-    if (table->image)
-        return emb_fail(error, EMB_ERR, "the table is already being saved");
     image->slots = table->rows.high_water;
     image->owed = emb_table_take_heap(table, owed_bytes(image), error);
     if (!image->owed)
@@ -144,6 +160,7 @@ static emb_status cut(emb_image *image, emb_error *error)
     }
     EMB_TRY(emb_admission_copy(table, &image->admission, error));
     describe(image);
+    image->older = table->image;
     table->image = image;
     return EMB_OK;
 }
@@ -173,16 +190,14 @@ const emb_outline *emb_image_outline(const emb_image *image)
     return &image->outline;
 }
 
-/* Afterwards, no writer touches the image. */
 static void detach(emb_image *image)
 {
     pthread_mutex_lock(&image->table->lock);
-    if (image->table->image == image)
-        image->table->image = NULL;
+    unlink_image(image);
     emb_table_unlock(image->table);
 }
 
-emb_status emb_image_drain(emb_session *session, emb_image *image)
+emb_status emb_image_step(emb_session *session, emb_image *image, size_t pieces, bool *drained)
 {
     emb_table *table = image->table;
     size_t rows = rows_within(image, DRAIN_PIECE_BYTES);
@@ -190,7 +205,9 @@ emb_status emb_image_drain(emb_session *session, emb_image *image)
     if (!memory)
         return EMB_OOM;
     emb_piece piece = emb_piece_over(table, image->outline.column_count, memory, rows);
-    for (uint64_t number = 0; number < image->slots && deliver(image, &piece) == EMB_OK;) {
+    emb_status status = EMB_OK;
+    uint64_t number = image->drained_slots;
+    for (; pieces > 0 && number < image->slots && status == EMB_OK; pieces--) {
         emb_table_lock(session, table);
         while (piece.count < rows &&
                (number = emb_bit_next(image->owed, number, image->slots)) < image->slots) {
@@ -198,13 +215,23 @@ emb_status emb_image_drain(emb_session *session, emb_image *image)
             emb_piece_add(&piece, table, image->outline.column_count, (uint32_t)number);
         }
         emb_table_unlock(table);
+        status = deliver(image, &piece);
     }
-    detach(image);
-    (void)deliver(image, &piece);
     emb_table_give_heap(table, memory, rows * row_bytes(image));
+    image->drained_slots = number;
+    *drained = number >= image->slots;
+    if (!*drained && status == EMB_OK)
+        return EMB_OK;
+    detach(image);
     if (deliver(image, &image->preserved) != EMB_OK)
         session->error = image->error;
     return image->error.code;
+}
+
+emb_status emb_image_drain(emb_session *session, emb_image *image)
+{
+    bool drained;
+    return emb_image_step(session, image, SIZE_MAX, &drained);
 }
 
 void emb_image_end(emb_image *image)

@@ -23,6 +23,11 @@ typedef struct emb_tensor {
     const void *data; /* NULL for a column */
 } emb_tensor;
 
+static inline size_t emb_tensor_row_bytes(const emb_tensor *tensor)
+{
+    return emb_row_bytes(tensor->dtype, EMB_MAX(tensor->dim, 1));
+}
+
 typedef struct emb_field {
     const char *name;
     const char *text; /* printable UTF-8 */
@@ -43,6 +48,12 @@ typedef struct emb_outline {
 /* The text of a field, or NULL. */
 const char *emb_outline_field(const emb_outline *outline, const char *name);
 
+/* Writes an outline as bytes, unless `out` is NULL, and returns their number. */
+size_t emb_outline_encode(const emb_outline *outline, char *out);
+
+/* Takes any bytes, and borrows from them. */
+emb_status emb_outline_decode(emb_bytes bytes, emb_outline *outline, emb_error *error);
+
 /* Some rows, column by column, in the outline's order. */
 typedef struct emb_piece {
     const void *columns[EMB_MAX_TENSORS];
@@ -56,7 +67,7 @@ typedef emb_status emb_piece_sink(void *context, const emb_piece *piece, emb_err
 typedef struct emb_image emb_image;
 
 /* Makes the cut. Call it with writers excluded; the sink can be called as soon as they are
- * admitted. The image pins the table. A table has one image at a time. */
+ * admitted. The image pins the table. A table may have several. */
 emb_status emb_image_begin(emb_session *session, emb_table *table, emb_piece_sink *sink,
                            void *context, emb_image **image);
 
@@ -65,6 +76,9 @@ const emb_outline *emb_image_outline(const emb_image *image);
 
 /* Hands every row still owed to the sink, which is not called after this returns. */
 emb_status emb_image_drain(emb_session *session, emb_image *image);
+
+/* Does part of that, up to `pieces` of about 512 KiB, and says whether it was the last part. */
+emb_status emb_image_step(emb_session *session, emb_image *image, size_t pieces, bool *drained);
 
 /* Frees the image, drained or not. */
 void emb_image_end(emb_image *image);

@@ -39,7 +39,8 @@ typedef struct emb_summary {
     uint64_t counters[EMB_COUNTER_COUNT];
 } emb_summary;
 
-/* All the tables at one moment, by name, in the session's scratch. Waits for no table's writer. */
+/* All the tables but the staged ones, at one moment, by name, in the session's scratch. Waits for
+ * no table's writer. */
 emb_status emb_store_survey(emb_session *session, emb_summary **summaries, size_t *count);
 size_t emb_store_count(emb_session *session);
 

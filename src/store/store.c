@@ -1,4 +1,5 @@
 /* The store, and looking tables up in it. */
+#include "store/staging.h"
 #include "store/table.h"
 
 emb_store *emb_store_new(const emb_store_config *config)
@@ -70,16 +71,25 @@ emb_status emb_store_list(emb_session *session, emb_table ***tables, size_t *cou
     return *tables ? EMB_OK : EMB_OOM;
 }
 
+static bool is_staged(const emb_table *table)
+{
+    return emb_name_is_staged(emb_bytes_of(table->name));
+}
+
 emb_status emb_store_survey(emb_session *session, emb_summary **summaries, size_t *count)
 {
     emb_names_lock(session);
-    *count = session->store->table_count;
-    *summaries = emb_scratch_take(&session->scratch, *count, sizeof **summaries, &session->error);
-    for (size_t i = 0; *summaries && i < *count; i++) {
+    size_t most = session->store->table_count;
+    *count = 0;
+    *summaries = emb_scratch_take(&session->scratch, most, sizeof **summaries, &session->error);
+    for (size_t i = 0; *summaries && i < most; i++) {
         const emb_table *table = session->store->by_name[i];
-        memcpy((*summaries)[i].name, table->name, sizeof table->name);
+        if (is_staged(table))
+            continue;
+        emb_summary *summary = *summaries + (*count)++;
+        memcpy(summary->name, table->name, sizeof table->name);
         for (int counter = 0; counter < EMB_COUNTER_COUNT; counter++)
-            (*summaries)[i].counters[counter] = emb_table_counter(table, counter);
+            summary->counters[counter] = emb_table_counter(table, counter);
     }
     emb_names_unlock(session);
     return *summaries ? EMB_OK : EMB_OOM;
@@ -88,7 +98,9 @@ emb_status emb_store_survey(emb_session *session, emb_summary **summaries, size_
 size_t emb_store_count(emb_session *session)
 {
     emb_names_lock(session);
-    size_t count = session->store->table_count;
+    size_t count = 0;
+    for (size_t i = 0; i < session->store->table_count; i++)
+        count += !is_staged(session->store->by_name[i]);
     emb_names_unlock(session);
     return count;
 }

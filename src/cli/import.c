@@ -1,0 +1,93 @@
+#include <inttypes.h>
+
+#include "cli/cli.h"
+#include "cli/transfer.h"
+#include "cli/upload.h"
+
+/* One command, so that the server does all of it or none. */
+static emb_status commit(emb_transfer *self, const emb_upload *upload)
+{
+    emb_remote *remote = &self->remote;
+    const char *table = self->job.table;
+    emb_status status;
+    if (upload->existing)
+        status = emb_remote_call(remote, NULL, "EMB.STAGE", "APPLY", upload->staged, table);
+    else if (self->replaces)
+        status = emb_remote_call(remote, NULL, "EMB.RENAME", upload->staged, table, "REPLACE");
+    else
+        status = emb_remote_call(remote, NULL, "EMB.RENAME", upload->staged, table);
+    if (status == EMB_IO || status == EMB_TIMEOUT)
+        emb_error_prefix(remote->error, "the table has either all of the rows or none");
+    return status;
+}
+
+static emb_status copy(emb_transfer *self, emb_upload *upload, emb_outfile *words)
+{
+    emb_job *job = &self->job;
+    uint64_t rows;
+    if (job->hints[EMB_HINT_VOCAB]) {
+        EMB_TRY(emb_outfile_open(words, job->hints[EMB_HINT_VOCAB], job->error));
+        job->words = words;
+    }
+    EMB_TRY(self->format->read(job, &upload->sink));
+    EMB_TRY(emb_upload_finish(upload, &rows));
+    EMB_TRY(emb_outfile_flush(words, job->error));
+    EMB_TRY(emb_job_progress(job, 1, 1));
+    EMB_TRY(commit(self, upload));
+    if (emb_outfile_publish(words, job->error) != EMB_OK)
+        return emb_error_prefix(job->error, "the rows were imported, but the words were not saved");
+    uint64_t repeats = upload->head.image ? 0 : upload->sent - rows;
+    if (repeats)
+        emb_job_note(job, "%" PRIu64 " duplicate id%s: the last row of each id wins", repeats,
+                     repeats == 1 ? "" : "s");
+    emb_job_note(job, "imported %" PRIu64 " rows of %" PRIu32 " %s values into %s", rows,
+                 upload->head.recipe.dim, emb_dtypes[upload->dtype].name,
+                 EMB_QUOTE(emb_bytes_of(job->table)));
+    return EMB_OK;
+}
+
+static emb_status work(emb_transfer *self)
+{
+    emb_table_stats stats;
+    emb_status status =
+        self->replaces ? EMB_NOTABLE : emb_info(self->remote.client, self->job.table, &stats);
+    bool exists = status != EMB_NOTABLE;
+    if (exists)
+        EMB_TRY(emb_remote_check(&self->remote, status));
+    if (exists && self->format->is_text && !self->wanted)
+        self->wanted = &stats.dtype;
+    /* Text goes straight to the table's dtype, so that it is rounded once. */
+    self->job.text_dtype = self->wanted ? emb_dtypes[*self->wanted].wire : EMB_F32;
+
+    emb_upload upload;
+    emb_outfile words = {0};
+    emb_upload_init(&upload, &self->remote, &self->job, self->wanted, exists ? &stats : NULL);
+    status = copy(self, &upload, &words);
+    emb_close(self->remote.client);
+    self->remote.client = NULL;
+    emb_upload_free(&upload);
+    emb_outfile_close(&words);
+    return status;
+}
+
+static emb_status import(char **operands, emb_error *error)
+{
+    return emb_transfer_run(operands, false, work, error);
+}
+
+static void print_flags(FILE *out)
+{
+    emb_transfer_print_help(out, false);
+}
+
+const emb_subcommand emb_cli_import = {
+    .name = "import",
+    .operands = "TABLE FILE [FLAG]...",
+    .least_operands = 2,
+    .most_operands = SIZE_MAX,
+    .summary = "Read a file's rows into a table on a running server.",
+    .details = "The table is created, or if it exists, the rows are set in it. Nothing changes\n"
+               "unless the whole file is good. Text may be gzipped, or - for standard input.\n",
+    .print_flags = print_flags,
+    .run = import,
+};

@@ -14,7 +14,8 @@ BUILD_PACKAGES=(autoconf automake libtool pkg-config make gcc libc6-dev libevent
     libjemalloc-dev libxxhash-dev libhiredis-dev libjansson-dev uthash-dev libunistring-dev
     zlib1g-dev libcsv-dev libprotobuf-c-dev protobuf-c-compiler)
 TEST_PACKAGES=(git libcmocka-dev python3-venv ca-certificates redis-tools time nodejs node-redis)
-CLANG_PACKAGES=(clang libclang-rt-dev)
+# llvm has the symbolizer, without which tests/tsan.supp matches nothing.
+CLANG_PACKAGES=(clang libclang-rt-dev llvm)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck)
 
 die() {

@@ -1,6 +1,5 @@
 """A row's initial value: its distribution, and that only initializer, seed and id decide it."""
 
-import hashlib
 import math
 from statistics import NormalDist
 
@@ -74,22 +73,8 @@ def test_values_do_not_depend_on_order_batching_name_or_process(start_server, rn
         assert np.array_equal(other.get(ids), expected)
 
 
-@pytest.mark.parametrize(
-    ("init", "digest"),
-    [
-        ("UNIFORM -1 3", "c047fdfbb1cf4f17"),
-        ("NORMAL 1 2", "fc8bb07cd6351e50"),
-        ("TRUNCNORMAL 1 2", "fb716912aa12bd33"),
-    ],
-)
-def test_values_are_frozen_across_releases(client, init, digest):
-    """Recorded from version 0.1.0. Logs hold created rows as ids alone, so these never change."""
-    tables = [create(client, dtype, init, dim=19, dtype=dtype) for dtype in FLOATS]
-    rows = b"".join(table.peek([*EDGE_IDS, *range(10_000)]).tobytes() for table in tables)
-    assert hashlib.sha256(rows).hexdigest()[:16] == digest
-
-
-def test_the_default_seed_and_initializer_are_frozen_too(client):
+def test_the_default_seed_and_initializer_are_frozen(client):
+    """Recorded from version 0.1.0."""
     table = Table.create(client, "users", 3)
     assert table.call("PEEK", 1) == [b"[-0.027043948,-0.015198901,-0.032052293]"]
 

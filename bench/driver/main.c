@@ -18,6 +18,8 @@ static const char usage[] =
     "  --rows N     in the table '" BENCH_TABLE "' (default: 2000000)\n"
     "  --dim N      f32 values in a row (default: 16)\n"
     "  --batch N    ids in a call (default: 4096)\n"
+    "  --zipf       draw ids by Zipf's law, not uniformly\n"
+    "  --optimizer  ADAGRAD or ADAM: use the table of that name, which push needs\n"
     "  --seconds S  take one turn of that length. Without it, each line of standard input gives\n"
     "               a turn's seconds, and a turn of 'inf' lasts until the next, empty line.\n"
     "Run 'fill' first, with the same rows and dim. It overwrites what is there.\n";
@@ -39,6 +41,13 @@ static size_t parse_count(const char *name, const char *text, size_t most)
     if (*end || count < 1 || count > most)
         errx(2, "--%s: expected 1 to %zu, got '%s'", name, most, text);
     return count;
+}
+
+static bench_optimizer parse_optimizer(const char *name)
+{
+    if (strcmp(name, "ADAGRAD") != 0 && strcmp(name, "ADAM") != 0)
+        errx(2, "--optimizer: expected ADAGRAD or ADAM, got '%s'", name);
+    return strcmp(name, "ADAM") == 0 ? BENCH_ADAM : BENCH_ADAGRAD;
 }
 
 static const bench_store *find_store(const char *name)
@@ -90,6 +99,7 @@ int main(int argc, char **argv)
         {"address", required_argument, NULL, 'a'}, {"rows", required_argument, NULL, 'r'},
         {"dim", required_argument, NULL, 'd'},     {"batch", required_argument, NULL, 'b'},
         {"seconds", required_argument, NULL, 's'}, {"help", no_argument, NULL, 'h'},
+        {"zipf", no_argument, NULL, 'z'},          {"optimizer", required_argument, NULL, 'o'},
         {"version", no_argument, NULL, 'v'},       {0},
     };
     static bench_job job = {.address = "", .rows = 2000000, .dim = 16, .batch = 4096};
@@ -111,6 +121,12 @@ int main(int argc, char **argv)
         case 's':
             seconds_text = optarg;
             break;
+        case 'z':
+            job.zipf = true;
+            break;
+        case 'o':
+            job.optimizer = parse_optimizer(job.optimizer_name = optarg);
+            break;
         case 'h':
             print_help();
             return 0;
@@ -126,6 +142,9 @@ int main(int argc, char **argv)
     const bench_store *store = find_store(argv[optind]);
     bool fills = strcmp(argv[optind + 1], "fill") == 0;
     const bench_operation *operation = fills ? NULL : find_operation(argv[optind + 1]);
+
+    if (!job.optimizer && strcmp(argv[optind + 1], "push") == 0)
+        errx(2, "push needs --optimizer");
 
     bench_values_init();
     static bench_session session;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "trainer.h"
 #include "values.h"
 
 enum {
@@ -49,10 +50,15 @@ static void predict_merge(float *values, const float *sent, size_t count)
         values[i] += sent[i];
 }
 
+static void verify_push(const bench_session *session);
+static void verify_pool(const bench_session *session);
+
 const bench_operation bench_operations[] = {
     {"get", offsetof(bench_store, get), prepare_get, .reads = true},
     {"mset", offsetof(bench_store, mset), prepare_mset, .predict = predict_mset},
     {"merge", offsetof(bench_store, merge), prepare_merge, .predict = predict_merge},
+    {"push", offsetof(bench_store, push), prepare_merge, .verify = verify_push},
+    {"pool", offsetof(bench_store, pool), prepare_get, .verify = verify_pool},
     {0},
 };
 
@@ -82,10 +88,19 @@ static bench_batch take_consecutive_ids(const bench_session *session, size_t fir
     return batch;
 }
 
+/* Row k comes about 1 / (k + 1) times as often as row 0. */
+static uint64_t zipf_row(size_t rows)
+{
+    double place = exp((double)bench_random() * 0x1p-64 * log((double)rows + 1)) - 1;
+    return EMB_MIN((uint64_t)place, rows - 1);
+}
+
 static void take_random_ids(const bench_session *session)
 {
     for (size_t i = 0; i < session->stretch.count; i++) {
         uint64_t row_number = (unsigned __int128)bench_random() * session->job->rows >> 64;
+        if (session->job->zipf)
+            row_number = zipf_row(session->job->rows);
         session->stretch.ids[i] = bench_id_of(session->store, row_number);
     }
 }
@@ -120,6 +135,48 @@ static void verify_write(const bench_session *session, const bench_operation *op
         errx(1, "%s left wrong rows", operation->name);
     free(expected.rows);
     free(found.rows);
+}
+
+/* Reads the rows of some ids into memory that the caller frees. */
+static bench_batch fetch(const bench_session *session, bench_batch ids)
+{
+    ids.rows = bench_allocate(ids.count * bench_row_bytes(session->job));
+    call_in_batches(session, session->store->get, ids);
+    return ids;
+}
+
+/* The step depends on state that is not at hand, but a positive gradient must lower a value. */
+static void verify_push(const bench_session *session)
+{
+    bench_batch sent = take_consecutive_ids(session, bench_random() % session->job->rows);
+    bench_batch before = fetch(session, sent);
+    prepare_merge(session);
+    call_in_batches(session, session->store->push, sent);
+    bench_batch after = fetch(session, sent);
+    size_t values = sent.count * session->job->dim;
+    size_t lowered = 0;
+    for (size_t i = 0; i < values; i++)
+        lowered += after.rows[i] < before.rows[i];
+    if (2 * lowered <= values)
+        errx(1, "push left wrong rows");
+    free(before.rows);
+    free(after.rows);
+}
+
+static void verify_pool(const bench_session *session)
+{
+    size_t dim = session->job->dim;
+    bench_batch sums = {session->stretch.ids, session->stretch.rows, session->job->batch};
+    bench_batch rows = fetch(session, sums);
+    size_t size_bytes = bench_bag_count(sums.count) * bench_row_bytes(session->job);
+    float *expected = bench_allocate(size_bytes);
+    bench_verify_rows(rows, dim);
+    bench_sum_bags(rows, dim, expected);
+    session->store->pool(session->self, sums);
+    if (memcmp(expected, sums.rows, size_bytes) != 0)
+        errx(1, "pool gave wrong sums");
+    free(expected);
+    free(rows.rows);
 }
 
 static bool is_over(int64_t elapsed_us, double seconds)
@@ -159,5 +216,7 @@ bench_turn bench_run(const bench_session *session, const bench_operation *operat
     }
     if (operation->predict && !store->hollow)
         verify_write(session, operation, call);
+    if (operation->verify)
+        operation->verify(session);
     return turn;
 }

@@ -19,6 +19,8 @@ typedef struct bench_operation {
     bool reads; /* it gives rows, and some of each turn's are verified */
     /* For a write: turns the values from before it into those that it must leave. */
     void (*predict)(float *values, const float *sent, size_t count);
+    /* For the others: does it once more, and checks the result. */
+    void (*verify)(const bench_session *session);
 } bench_operation;
 
 /* Ends with one whose name is NULL. */
@@ -36,7 +38,7 @@ bench_session bench_open(const bench_store *store, const bench_job *job);
 /* Writes every row of the table, with the same values in every store. */
 void bench_fill(const bench_session *session);
 
-/* Runs batches of fresh uniform ids for `seconds`, or if that is infinite, until standard input has
+/* Runs batches of fresh random ids for `seconds`, or if that is infinite, until standard input has
  * something to read. Ends the program on a wrong result. */
 bench_turn bench_run(const bench_session *session, const bench_operation *operation,
                      double seconds);

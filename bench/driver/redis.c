@@ -1,6 +1,7 @@
 /* Rows in Redis or Valkey under binary 8-byte ids: a string each, or the fields of a few hundred
  * hashes. Either way a batch is one pipeline of commands, each on a group of its ids. */
 #include "link.h"
+#include "trainer.h"
 
 enum {
     HASHES = 256,
@@ -15,13 +16,16 @@ typedef struct redis {
     uint32_t *order;      /* the batch's positions, group after group */
     uint32_t *group_ends; /* in `order` */
     size_t groups;
-    float *sums;
+    size_t stored_dim;
+    float *stored; /* room for what is kept of a batch */
+    bench_trainer *trainer;
 } redis;
 
 static redis *open_redis(const bench_job *job, bool hashed)
 {
     size_t most_groups = HASHES + job->batch / KEYS_PER_COMMAND;
-    size_t id_bytes = sizeof(int64_t) + bench_row_bytes(job) + 2 * BENCH_FRAME_BYTES;
+    size_t stored_bytes = bench_stored_dim(job) * sizeof(float);
+    size_t id_bytes = sizeof(int64_t) + stored_bytes + 2 * BENCH_FRAME_BYTES;
     redis *self = bench_allocate(sizeof *self);
     *self = (redis){
         .job = job,
@@ -30,8 +34,14 @@ static redis *open_redis(const bench_job *job, bool hashed)
         .hashed = hashed,
         .order = bench_allocate(job->batch * sizeof(uint32_t)),
         .group_ends = bench_allocate(most_groups * sizeof(uint32_t)),
-        .sums = bench_allocate(job->batch * bench_row_bytes(job)),
+        .stored_dim = bench_stored_dim(job),
+        .stored = bench_allocate(job->batch * stored_bytes),
+        .trainer = bench_trainer_open(job),
     };
+    bench_link_command(self->link, 2);
+    bench_link_text(self->link, "SELECT");
+    bench_link_word(self->link, &"012"[job->optimizer], 1);
+    bench_link_exchange(self->link, NULL, 0, NULL, 0);
     return self;
 }
 
@@ -84,30 +94,69 @@ static void put_commands(redis *self, const char *name, bench_batch batch, const
             size_t i = self->order[next++];
             bench_link_word(self->link, &batch.ids[i], sizeof(int64_t));
             if (rows)
-                bench_link_word(self->link, rows + i * self->job->dim, bench_row_bytes(self->job));
+                bench_link_word(self->link, rows + i * self->stored_dim,
+                                self->stored_dim * sizeof(float));
         }
     }
+}
+
+static void get_stored(redis *self, bench_batch batch)
+{
+    put_commands(self, self->hashed ? "HMGET" : "MGET", batch, NULL);
+    bench_link_exchange(self->link, batch.rows, self->stored_dim * sizeof(float), self->order,
+                        batch.count);
+}
+
+static void set_stored(redis *self, bench_batch batch)
+{
+    put_commands(self, self->hashed ? "HSET" : "MSET", batch, batch.rows);
+    bench_link_exchange(self->link, NULL, 0, NULL, 0);
+}
+
+static bench_batch room_for(const redis *self, bench_batch batch)
+{
+    return (bench_batch){batch.ids, self->stored, batch.count};
 }
 
 static void get(void *context, bench_batch batch)
 {
     redis *self = context;
-    put_commands(self, self->hashed ? "HMGET" : "MGET", batch, NULL);
-    bench_link_exchange(self->link, batch.rows, bench_row_bytes(self->job), self->order,
-                        batch.count);
+    get_stored(self, self->job->optimizer ? room_for(self, batch) : batch);
+    for (size_t i = 0; self->job->optimizer && i < batch.count; i++)
+        memcpy(batch.rows + i * self->job->dim, self->stored + i * self->stored_dim,
+               bench_row_bytes(self->job));
 }
 
+/* With an optimizer, this is for filling, while the state in `stored` is still zeros. */
 static void mset(void *context, bench_batch batch)
 {
     redis *self = context;
-    put_commands(self, self->hashed ? "HSET" : "MSET", batch, batch.rows);
-    bench_link_exchange(self->link, NULL, 0, NULL, 0);
+    for (size_t i = 0; self->job->optimizer && i < batch.count; i++)
+        memcpy(self->stored + i * self->stored_dim, batch.rows + i * self->job->dim,
+               bench_row_bytes(self->job));
+    set_stored(self, self->job->optimizer ? room_for(self, batch) : batch);
+}
+
+static void push(void *context, bench_batch batch)
+{
+    redis *self = context;
+    bench_batch sums = bench_sum_duplicates(self->trainer, batch);
+    get_stored(self, room_for(self, sums));
+    bench_optimize(self->trainer, sums, self->stored);
+    set_stored(self, room_for(self, sums));
+}
+
+static void pool(void *context, bench_batch batch)
+{
+    redis *self = context;
+    get_stored(self, room_for(self, batch));
+    bench_sum_bags(room_for(self, batch), self->job->dim, batch.rows);
 }
 
 static void merge(void *context, bench_batch batch)
 {
     redis *self = context;
-    bench_batch sums = {batch.ids, self->sums, batch.count};
+    bench_batch sums = room_for(self, batch);
     get(self, sums);
     for (size_t i = 0; i < batch.count * self->job->dim; i++)
         sums.rows[i] += batch.rows[i];
@@ -121,6 +170,8 @@ const bench_store bench_strings = {
     .get = get,
     .mset = mset,
     .merge = merge,
+    .push = push,
+    .pool = pool,
 };
 
 const bench_store bench_hashes = {
@@ -130,4 +181,6 @@ const bench_store bench_hashes = {
     .get = get,
     .mset = mset,
     .merge = merge,
+    .push = push,
+    .pool = pool,
 };

@@ -14,11 +14,19 @@
 
 #define BENCH_TABLE "bench"
 
+enum { BENCH_BAG_IDS = 32 };
+
+/* Each number is how many vectors of state a row has. */
+typedef enum bench_optimizer { BENCH_NO_OPTIMIZER, BENCH_ADAGRAD, BENCH_ADAM } bench_optimizer;
+
 typedef struct bench_job {
     const char *address;
     size_t rows; /* in the table */
     size_t dim;
     size_t batch; /* no call has more ids */
+    bool zipf;
+    bench_optimizer optimizer; /* each has a table of its own */
+    const char *optimizer_name;
 } bench_job;
 
 typedef struct bench_batch {
@@ -40,6 +48,8 @@ typedef struct bench_store {
     bench_call *get;
     bench_call *mset;
     bench_call *merge;
+    bench_call *push;
+    bench_call *pool;           /* the sums go to the first of the rows */
     void (*finish)(void *self); /* ends each turn, and is timed */
 } bench_store;
 
@@ -49,6 +59,11 @@ extern const bench_store bench_library, bench_mapped, bench_plain, bench_strings
 static inline size_t bench_row_bytes(const bench_job *job)
 {
     return job->dim * sizeof(float);
+}
+
+static inline size_t bench_bag_count(size_t ids)
+{
+    return (ids + BENCH_BAG_IDS - 1) / BENCH_BAG_IDS;
 }
 
 /* Zeroed, and aligned to a cache line. */

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import redis
 
-from . import report, speed, storage
+from . import report, speed, storage, training
 from .lab import SERVER_PEERS, Lab, Settings
 from .servers import BenchError
 
@@ -18,12 +18,16 @@ from .servers import BenchError
 SUITES: dict[str, Callable[[Lab], list[report.Row]]] = {
     "wire": speed.wire,
     "shm": speed.shm,
+    "pool": training.pool,
+    "push": training.push,
     "memory": storage.memory,
     "log": speed.log,
     "snapshot": storage.snapshot,
 }
-SUITES_WITH_TORCH = {"shm"}
-PEERS = (*SERVER_PEERS, "torch")
+SUITES_WITH_TORCH = {"pool", "push", "shm"}
+USUAL_PEERS = (*SERVER_PEERS, "torch")
+# TFRA takes gigabytes to install, and each slows a run by minutes.
+PEERS = (*USUAL_PEERS, "fbgemm", "tfra")
 LAYOUTS = ("strings", "hashes")
 
 # Name: the default, the default with --quick, and the meaning.
@@ -75,7 +79,7 @@ def parse_options() -> argparse.Namespace:
     asked = set(chain(*options.suites)) or set(SUITES)
     options.suites = [name for name in SUITES if name in asked]
     useful = PEERS if asked & SUITES_WITH_TORCH else SERVER_PEERS
-    options.peers = [name for name in useful if name in (options.peers or PEERS)]
+    options.peers = [name for name in useful if name in (options.peers or USUAL_PEERS)]
     return options
 
 

@@ -12,6 +12,11 @@ from .lab import Lab, note
 from .servers import BenchError, Server
 
 TORCH_DRIVER = Path(__file__).parents[1] / "torch_driver.py"
+IN_PROCESS = {
+    "torch": TORCH_DRIVER,
+    "fbgemm": TORCH_DRIVER,
+    "tfra": TORCH_DRIVER.with_name("tfra_driver.py"),
+}
 WARM_UP_SHARE = 0.5
 CPUS = sorted(os.sched_getaffinity(0))
 
@@ -21,7 +26,7 @@ Turn = dict[str, float]
 @dataclass(frozen=True)
 class Job:
     name: str
-    store: str  # one of bench-driver's, or "torch"
+    store: str  # one of bench-driver's, or of IN_PROCESS
     operation: str
     address: str = ""
     server: Server | None = None
@@ -35,12 +40,13 @@ class Job:
     sustained: bool = False
     # Runs untimed before each long turn, for as long again, to use up any allowance for bursts.
     lead_in: bool = False
+    flags: tuple[str, ...] = ()  # more for the driver
 
     def __str__(self) -> str:
         batch = f", batch {self.batch}" if self.batch else ""
         beside = f", beside {self.beside.operation}" if self.beside else ""
         cores = f", cores {self.cores}" if self.cores else ""
-        return f"{self.name}: {self.operation}{batch}{cores}{beside}"
+        return f"{self.name}: {' '.join([self.operation, *self.flags])}{batch}{cores}{beside}"
 
 
 def over_tcp(server: Server, operation: str, batch: int | None = None) -> Job:
@@ -71,12 +77,12 @@ class Driver(ExitStack):
         self._settings = settings = lab.settings
         self._beside = self.enter_context(Driver(lab, job.beside)) if job.beside else None
         command: list[object] = (
-            [settings.programs["torch"], TORCH_DRIVER]
-            if job.store == "torch"
+            [settings.programs[job.store], IN_PROCESS[job.store]]
+            if job.store in IN_PROCESS
             else [settings.driver, "--address", job.address, job.store]
         )
         command += [job.operation, "--rows", settings.rows, "--dim", lab.dim]
-        command += ["--batch", job.batch or settings.batch]
+        command += ["--batch", job.batch or settings.batch, *job.flags]
         self._process = subprocess.Popen(
             [str(word) for word in command],
             env=os.environ | dict(job.environment),

@@ -86,8 +86,8 @@ def header(settings: Settings) -> str:
         f"- Machine: {models[0] if models else platform.machine()}, "
         f"{len(os.sched_getaffinity(0))} CPUs, {memory_gib:.0f} GiB, Linux {platform.release()}\n"
         f"- Versions: {', '.join(versions)}\n"
-        f"- Load: {settings.rows:,} rows of f32, fresh uniform ids, batches of {settings.batch:,}, "
-        "one client, one batch in flight\n"
+        f"- Load: {settings.rows:,} rows of f32, fresh ids, uniform unless said, "
+        f"batches of {settings.batch:,}, one client, one batch in flight\n"
         f"- Medians of {settings.rounds} turns of {settings.seconds:g} s; with the disk, of "
         f"{settings.long_rounds} turns, {settings.long_seconds:g} s long for the log"
     )

@@ -15,3 +15,8 @@ UNIT_TESTS += tests/unit/store/test_store
 tests_unit_store_test_store_SOURCES = tests/unit/store/test_store.c tests/unit/store/heap_store.h
 tests_unit_store_test_store_LDADD = libemb_store.la libemb_view.la libemb_tensor.la \
 	libemb_base.la $(CMOCKA_LIBS)
+
+UNIT_TESTS += tests/unit/store/test_training
+tests_unit_store_test_training_SOURCES = tests/unit/store/test_training.c \
+	tests/unit/store/heap_store.h
+tests_unit_store_test_training_LDADD = $(tests_unit_store_test_store_LDADD)

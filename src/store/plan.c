@@ -80,12 +80,13 @@ static emb_status reserve_rows(emb_plan *self)
     emb_table *table = self->table;
     emb_error *error = &self->session->error;
     uint64_t generation = table->descriptor->generation;
+    /* New rows take the slots of victims, but not their places in the index. */
     size_t extra = self->missing - EMB_MIN(self->victims.count, self->missing);
-    if (emb_index_has_long_work(table, extra))
+    if (emb_index_has_long_work(table, self->missing))
         emb_session_will_block(self->session);
     EMB_TRY(emb_rows_reserve(table, extra, error));
     EMB_TRY(emb_ages_reserve(table, &table->spec.limits, extra, error));
-    EMB_TRY(emb_index_reserve(table, extra, error));
+    EMB_TRY(emb_index_reserve(table, self->missing, error));
     if (table->descriptor->generation != generation)
         find_rows(self);
     return emb_index_check_room(table, self->batch.hashes, self->hits, self->batch.ids.count,

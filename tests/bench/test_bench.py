@@ -28,7 +28,15 @@ def test_every_suite_prints_its_table_and_leaves_nothing_behind(tmp_path_factory
         rows = [line.split("|") for line in section.splitlines() if "| 64 |" in line]
         tables[section.split()[0]] = [float(cells[4].replace(",", "")) for cells in rows]
     counts = {name: len(figures) for name, figures in tables.items()}
-    assert counts == {"wire": 8, "shm": 4, "memory": 2, "log": 8, "snapshot": 2}
+    assert counts == {
+        "wire": 8,
+        "shm": 4,
+        "pool": 4,
+        "push": 10,
+        "memory": 2,
+        "log": 8,
+        "snapshot": 2,
+    }
     # Below zero, the rows' own shared memory would have gone uncounted.
     assert all(figure > 0 for figure in tables["wire"] + tables["shm"] + tables["memory"])
     assert not list(folder.iterdir())

@@ -115,6 +115,14 @@ def test_eviction_follows_a_plain_model_through_restarts(server, rng, policy):
     assert evictions > 1000
 
 
+def test_a_batch_may_replace_every_row(client):
+    for size in (30, 100, 5000):
+        table = create(client, "MAXROWS", size, "EVICT", "LRU", name=f"t{size}")
+        for ids in np.split(np.arange(3 * size), 3):
+            nudge(table, ids)
+            assert stored(table) == ids.tolist()
+
+
 def test_an_evicted_id_comes_back_fresh(client):
     table = create(client, "OPTIMIZER", "ADAGRAD", "MAXROWS", 1, "EVICT", "LRU")
     nudge(table, [1])

@@ -10,6 +10,10 @@ typedef struct emb_error {
     char message[1024];
 } emb_error;
 
+/* Begins the message of an EMB_MISCONF that, unlike other errors, does not mean "nothing changed".
+ */
+#define EMB_UNCONFIRMED "unconfirmed, though perhaps applied"
+
 /* Returns from the calling function unless `call` gives EMB_OK. */
 #define EMB_TRY(call)                                                                              \
     do {                                                                                           \

@@ -119,9 +119,17 @@ emb_status emb_pending_await(emb_pending *pending)
     emb_client *client = pending->client;
     notice_fork(client);
     emb_link_run(&client->link, &pending->request, EMB_UNTIL_ENDED);
-    if (pending->request.error.code != EMB_OK)
-        client->error = pending->request.error;
-    return pending->request.error.code;
+    emb_error *error = &pending->request.error;
+    if (error->code == EMB_OK)
+        return EMB_OK;
+    /* That the last try was refused says nothing of an earlier one. */
+    if (pending->request.resent && pending->task.effect == EMB_EFFECT_WRITES &&
+        error->code != EMB_IO && error->code != EMB_TIMEOUT) {
+        error->code = EMB_IO;
+        (void)emb_error_prefix(error, "lost the connection, and the resend was refused");
+    }
+    client->error = *error;
+    return error->code;
 }
 
 emb_status emb_wait(emb_pending *pending)

@@ -111,6 +111,7 @@ static void hang_up(emb_link *link, const emb_error *cause)
     (void)emb_link_check_region(link);
     for (emb_request *request = link->channel.queue, *next; request; request = next) {
         next = request->next;
+        request->resent = request->delivered;
         if (request->delivered && !request->repeatable)
             emb_channel_fail(&link->channel, request, cause);
     }

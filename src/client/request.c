@@ -84,6 +84,11 @@ static void take_error(const char *text, emb_error *error)
 {
     emb_bytes first = {text, strcspn(text, " ")};
     const char *rest = text + first.size + (text[first.size] == ' ');
+    if (emb_bytes_is(first, emb_status_name(EMB_MISCONF)) &&
+        strncmp(rest, EMB_UNCONFIRMED, strlen(EMB_UNCONFIRMED)) == 0) {
+        emb_error_set(error, EMB_IO, "%s", rest);
+        return;
+    }
     for (emb_status code = EMB_ERR; code <= EMB_LOADING; code++) {
         if (emb_bytes_is(first, emb_status_name(code))) {
             emb_error_set(error, code, "%s", rest);

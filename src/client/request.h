@@ -29,6 +29,7 @@ typedef struct emb_request {
     size_t sent_bytes; /* of the next piece */
     bool repeatable;   /* running it twice does no harm */
     bool delivered;    /* some connection took all of it, so it may have run */
+    bool resent;       /* and that connection was lost before the reply */
 
     /* One sink takes a string; more take an array of as many strings. */
     emb_sink sinks[EMB_MAX_SINKS];

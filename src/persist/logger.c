@@ -95,7 +95,9 @@ static emb_status append(void *context, emb_session *session, const emb_record *
 static emb_status commit(void *context, emb_session *session)
 {
     emb_logger *logger = context;
-    return logger->in_transaction ? log_frame(logger, session, EMB_FRAME_COMMIT, NULL) : EMB_OK;
+    if (logger->in_transaction && log_frame(logger, session, EMB_FRAME_COMMIT, NULL) != EMB_OK)
+        return emb_error_prefix(&session->error, EMB_UNCONFIRMED);
+    return EMB_OK;
 }
 
 emb_journal emb_logger_journal(emb_logger *logger)
@@ -186,7 +188,9 @@ emb_status emb_logger_await(emb_logger *logger, emb_session *session)
         emb_clock_us() - logger->synced_until_us < MOST_LAG_US)
         return EMB_OK;
     emb_session_will_block(session);
-    return sync_to(logger, position, &session->error);
+    if (sync_to(logger, position, &session->error) != EMB_OK)
+        return emb_error_prefix(&session->error, EMB_UNCONFIRMED);
+    return EMB_OK;
 }
 
 static void tick(void *context)

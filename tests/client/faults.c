@@ -99,6 +99,22 @@ CASE(what_cannot_be_repeated_safely_is_not_resent)
     assert_true(first_value(table, 1) == 9);
 }
 
+CASE(a_write_whose_sync_failed_is_not_called_refused)
+{
+    emb_table_handle *table = create("t", 1);
+    have_pytest("fail_a_sync");
+    FAILS(emb_merge(table, IDS(1), FLOATS(1), EMB_F32, 1), EMB_IO, "cannot sync");
+    assert_true(first_value(table, 1) == 8);
+}
+
+CASE(a_refused_resend_does_not_vouch_for_the_first_try)
+{
+    emb_table_handle *table = create("t", 1);
+    have_pytest("lose_the_reply_and_the_name");
+    FAILS(emb_merge(table, IDS(1), FLOATS(1), EMB_F32, 1), EMB_IO, "no table is named");
+    FAILS(emb_merge(table, IDS(1), FLOATS(1), EMB_F32, 1), EMB_NOTABLE, "no table is named");
+}
+
 CASE(a_transaction_does_not_go_on_outside_its_connection)
 {
     create("t", 1);

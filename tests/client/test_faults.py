@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from client.proxy import Cut, Proxy
+from client.proxy import Cut, Proxy, unchanged
 from client.rig import controls, route, run_case
+from support.disk import FAIL, Disk
 from support.table import Table
 
 
@@ -51,6 +52,23 @@ def test_merges_apply_once_through_cut_connections(proxy, run):
 
 def test_what_cannot_be_repeated_safely_is_not_resent(proxy, run):
     run(proxy.address, lose_a_reply=lambda: proxy.spoil_next_reply(b""))
+
+
+def test_a_write_whose_sync_failed_is_not_called_refused(new_server, run):
+    disk = Disk(new_server("--appendfsync", "always"))
+    run(disk.server.start().address, fail_a_sync=lambda: disk.rule(FAIL, "sync", path="log-0"))
+
+
+def test_a_refused_resend_does_not_vouch_for_the_first_try(server, proxy, run):
+    def rename_and_cut(_):
+        proxy.replies = unchanged
+        server.raw().call("EMB.RENAME", "t", "u")
+        raise Cut
+
+    run(
+        proxy.address, lose_the_reply_and_the_name=lambda: setattr(proxy, "replies", rename_and_cut)
+    )
+    assert Table(server.client(), "u", 1).peek([1]).item() == 8
 
 
 def test_a_transaction_does_not_go_on_outside_its_connection(server, run):

@@ -7,6 +7,7 @@ libemb_formats_la_SOURCES = \
 	src/formats/file.c src/formats/file.h \
 	src/formats/format.c src/formats/format.h \
 	src/formats/input.c src/formats/input.h \
+	src/formats/json.c src/formats/json.h \
 	src/formats/npy.c \
 	src/formats/outfile.c src/formats/outfile.h \
 	src/formats/projector.c \

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "formats/json.h"
 #include "formats/safetensors.h"
 
 /* The format's own limit. */
@@ -91,12 +92,14 @@ static emb_status check_places(emb_safetensors *file, emb_error *error)
 
 static emb_status parse_header(emb_safetensors *file, emb_error *error)
 {
-    json_error_t why;
-    file->json = json_loadb(file->header.data + sizeof(uint64_t),
-                            file->header.size - sizeof(uint64_t), JSON_REJECT_DUPLICATES, &why);
+    emb_bytes text = {file->header.data + sizeof(uint64_t), file->header.size - sizeof(uint64_t)};
+    if (emb_json_parse(text, &file->json, error) == EMB_OOM)
+        return EMB_OOM;
+    if (!file->json)
+        return emb_error_prefix(error, "expected a JSON object as the safetensors header");
     if (!json_is_object(file->json))
-        return emb_fail(error, EMB_ERR, "expected a JSON object as the safetensors header, got %s",
-                        file->json ? "a list" : EMB_QUOTE(emb_bytes_of(why.text)));
+        return emb_fail(error, EMB_ERR,
+                        "expected a JSON object as the safetensors header, got a list");
     file->tensors = calloc(json_object_size(file->json) + 1, sizeof *file->tensors);
     if (!file->tensors)
         return emb_fail(error, EMB_OOM, "no memory for its header");

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "formats/json.h"
+
 /* The file opens with its own checksum, which covers every byte after the digits. */
 static const char OPENING[] = "{\n  \"xxh3\": \"";
 enum {
@@ -75,7 +77,7 @@ emb_status emb_manifest_write(const char *folder, json_t *tables, uint64_t *byte
 {
     json_t *json = json_pack("{s:s, s:i, s:O}", "xxh3", emb_checksum_of(0).text, "format",
                              EMB_FORMAT, "tables", tables);
-    char *text = json_dumps(json, JSON_INDENT(INDENT));
+    char *text = emb_json_format(json, JSON_INDENT(INDENT));
     json_decref(json);
     if (!text)
         return emb_fail(error, EMB_OOM, "no memory for the manifest");
@@ -123,23 +125,23 @@ static bool unpack_fields(json_t *object, emb_outline *outline)
     return json_object_get(object, "name") != NULL;
 }
 
+static bool unpack_count(const json_t *number, uint64_t *count)
+{
+    *count = (uint64_t)json_integer_value(number);
+    return json_is_integer(number) && *count <= INT64_MAX;
+}
+
+/* Not by json_unpack, which allocates, so that a lack of memory would pass for damage. */
 static bool unpack_table(json_t *entry, emb_manifest_table *table)
 {
     emb_outline *outline = &table->outline;
-    json_int_t bytes;
-    json_int_t rows;
-    const char *header;
-    json_t *fields;
-    json_t *columns;
-    json_t *extras;
-    if (json_unpack(entry, "{s:I, s:I, s:o, s:s, s:o, s:o}", "bytes", &bytes, "rows", &rows,
-                    "fields", &fields, "header", &header, "columns", &columns, "extras",
-                    &extras) != 0)
-        return false;
-    table->file_bytes = (uint64_t)bytes;
-    table->rows = (uint64_t)rows;
-    return bytes >= 0 && rows >= 0 && rows <= bytes && unpack_hash(header, &table->header_hash) &&
-           unpack_fields(fields, outline) &&
+    const char *header = json_string_value(json_object_get(entry, "header"));
+    json_t *columns = json_object_get(entry, "columns");
+    json_t *extras = json_object_get(entry, "extras");
+    return unpack_count(json_object_get(entry, "bytes"), &table->file_bytes) &&
+           unpack_count(json_object_get(entry, "rows"), &table->rows) &&
+           table->rows <= table->file_bytes && unpack_hash(header, &table->header_hash) &&
+           unpack_fields(json_object_get(entry, "fields"), outline) &&
            unpack_hashes(columns, outline->columns, table->column_hashes, &outline->column_count) &&
            unpack_hashes(extras, outline->extras, table->extra_hashes, &outline->extra_count);
 }
@@ -163,12 +165,9 @@ static emb_status unpack_tables(json_t *tables, emb_manifest *manifest, emb_erro
 
 emb_status emb_manifest_parse(emb_bytes text, emb_manifest *manifest, emb_error *error)
 {
-    json_error_t why;
     *manifest = (emb_manifest){.bytes = text.size};
-    manifest->json = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &why);
-    if (!manifest->json)
-        return emb_fail(error, EMB_ERR, "damaged at line %d: %s", why.line,
-                        EMB_QUOTE(emb_bytes_of(why.text)));
+    if (emb_json_parse(text, &manifest->json, error) != EMB_OK)
+        return error->code == EMB_OOM ? EMB_OOM : emb_error_prefix(error, "damaged");
     /* The version comes first, since a later one may keep its checksum in another way. */
     json_t *format = json_object_get(manifest->json, "format");
     if (!json_is_integer(format))

@@ -57,7 +57,9 @@ static emb_status adopt(emb_listeners *listeners, int fd, struct evhttp *http, e
     struct evconnlistener *listener =
         evconnlistener_new(server->base, on_accept, server,
                            LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN, fd);
-    if (!listener || (http && !evhttp_bind_listener(http, listener)))
+    /* It is enabled already, but libevent does not tell if that failed. */
+    if (!listener || (http && !evhttp_bind_listener(http, listener)) ||
+        evconnlistener_enable(listener) != 0)
         return emb_fail(error, EMB_IO, "cannot listen: %m");
     evconnlistener_set_error_cb(listener, on_accept_error);
     if (!http)

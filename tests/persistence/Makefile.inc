@@ -1,8 +1,15 @@
-# Built without the sanitizers, since it is loaded before their runtime.
+# Built without the sanitizers, since they are loaded before their runtime.
 check_LTLIBRARIES += tests/persistence/disk_shim.la
 tests_persistence_disk_shim_la_CFLAGS = -std=gnu11 $(WARN_CFLAGS)
 tests_persistence_disk_shim_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 tests_persistence_disk_shim_la_LIBADD = -ldl
+check_LTLIBRARIES += tests/persistence/memory_shim.la
+tests_persistence_memory_shim_la_CFLAGS = $(tests_persistence_disk_shim_la_CFLAGS)
+tests_persistence_memory_shim_la_LDFLAGS = $(tests_persistence_disk_shim_la_LDFLAGS)
+tests_persistence_memory_shim_la_LIBADD = -ldl
+
+check_PROGRAMS += tests/persistence/hiredis_get
+tests_persistence_hiredis_get_LDADD = $(HIREDIS_LIBS)
 
 persist_test_libs = libemb_persist.la libemb_formats.la libemb_store.la libemb_view.la \
 	libemb_tensor.la libemb_base.la

@@ -11,6 +11,7 @@ from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
+from support.build import BUILD, run
 from support.disk import HOLD
 from support.folder import everything, fingerprint, flip, newest, open_table
 from support.table import DTYPES, EDGE_IDS, Table
@@ -36,15 +37,20 @@ def test_minilm_loads_bit_for_bit_takes_a_merge_and_survives_a_restart(start_ser
     with safe_open(path, "numpy") as file:
         expected = file.get_tensor(tensor)
     server = start_server("--load", "tokens", path, tensor)
-    ids = np.arange(30522)
-    assert rows_of(server, "tokens", ids).tobytes() == expected.tobytes()
+
+    def read_by_hiredis():
+        program = BUILD / "tests/persistence/hiredis_get"
+        return run(program, server.port, "tokens", 30522, text=False).stdout
+
+    assert read_by_hiredis() == expected.tobytes()
 
     change = np.linspace(-1, 1, 384, dtype=np.float32)
     open_table(server.client(), "tokens").merge([2023], [change])
     expected[2023] += change
     server.kill()
-    assert rows_of(server.start(), "tokens", ids).tobytes() == expected.tobytes()
-    assert rows_of(server.restart(), "tokens", ids).tobytes() == expected.tobytes()
+    for start_again in [server.start, server.restart]:
+        start_again()
+        assert read_by_hiredis() == expected.tobytes()
 
 
 def test_every_dtype_loads_with_row_numbers_as_ids(start_server, tmp_path, rng):

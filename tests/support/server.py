@@ -67,7 +67,10 @@ class Server:
 
     def start(self, *flags, until="ready"):
         """Starts the server and waits until it is "ready", or only "listening"."""
-        self.spawn(*flags)
+        return self.spawn(*flags).await_start(until)
+
+    def await_start(self, until="ready"):
+        """The waiting half of `start`, which learns the addresses."""
         tcp, self.unix_path = self.wait_for_log(rf"{until}: tcp=(\S*) unix=(.*)\n").groups()
         host, _, port = tcp.rpartition(":")
         self.host, self.port = (host.strip("[]"), int(port)) if host else (None, None)

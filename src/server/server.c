@@ -84,6 +84,10 @@ static void end_loading(life *self)
         server->stopping = true;
         return;
     }
+    emb_budget_end_loading(&server->budget);
+    if (server->budget.excess_bytes)
+        emb_log(EMB_WARNING, "the tables take %zu bytes more than maxmemory, so they cannot grow",
+                (size_t)server->budget.excess_bytes);
     server->ready = true;
     emb_log(EMB_NOTICE, "ready: %s", self->listeners.description);
     if (self->must_stop)
@@ -186,7 +190,8 @@ static emb_status make_store(emb_server *server, emb_error *error)
     EMB_TRY(emb_arena_new(&server->budget, &server->arena, error));
     server->store = emb_store_new(&(emb_store_config){.region = emb_arena_region(server->arena),
                                                       .shared = emb_arena_allocator(server->arena),
-                                                      .heap = server->budget.upkeep});
+                                                      .heap = server->budget.upkeep,
+                                                      .images = server->budget.snapshots});
     server->slowlog = emb_slowlog_new();
     return server->store && server->slowlog ? EMB_OK : emb_fail(error, EMB_OOM, "out of memory");
 }

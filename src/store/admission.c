@@ -118,16 +118,6 @@ void emb_admission_adopt(emb_table *table, emb_admission *grown)
     *grown = (emb_admission){0};
 }
 
-emb_status emb_admission_copy(emb_table *table, emb_admission *copy, emb_error *error)
-{
-    const emb_admission *admission = &table->admission;
-    if (!admission->sets)
-        return EMB_OK;
-    EMB_TRY(allocate(table, admission->set_count, copy, error));
-    memcpy(copy->sets, admission->sets, copy->set_count * sizeof *copy->sets);
-    return EMB_OK;
-}
-
 emb_status emb_admission_restore(emb_table *table, const emb_tensor *saved, emb_error *error)
 {
     emb_admission *admission = &table->admission;

@@ -35,8 +35,7 @@ void emb_admission_adopt(emb_table *table, emb_admission *grown);
 /* A count of 0 frees the counter. */
 void emb_admission_set(emb_table *table, uint64_t key, uint32_t count);
 
-/* For an image, and back from one. */
-emb_status emb_admission_copy(emb_table *table, emb_admission *copy, emb_error *error);
+/* Takes the counters back from an image. */
 emb_status emb_admission_restore(emb_table *table, const emb_tensor *saved, emb_error *error);
 
 void emb_admission_free(emb_table *table, emb_admission *admission);

@@ -90,7 +90,7 @@ static emb_table *unseat(emb_session *session, emb_table *table)
     emb_names_hide(session);
     set_listed(session->store, table, false);
     emb_table_lock(session, table);
-    table->name_lost_at = session->store->names_version;
+    table->name_lost_at = UINT64_MAX;
     emb_table_unbind(table);
     emb_table_unlock(table);
     return table;
@@ -101,6 +101,8 @@ static void seat(emb_session *session, emb_table *table, emb_bytes name)
 {
     emb_names_hide(session);
     *(char *)mempcpy(table->name, name.data, name.size) = '\0';
+    if (table->name_lost_at)
+        table->name_lost_at = session->store->names_version;
     set_listed(session->store, table, true);
 }
 

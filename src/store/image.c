@@ -10,6 +10,7 @@ enum { DRAIN_PIECE_BYTES = 512 * 1024, WRITER_PIECE_BYTES = 128 * 1024 };
 
 struct emb_image {
     emb_table *table;
+    const emb_allocator *memory;
     emb_outline outline;
     struct {
         char name[EMB_MAX_NAME_BYTES + 1];
@@ -37,6 +38,25 @@ struct emb_image {
     void *context;
     emb_error error;
 };
+
+static void *take(const emb_allocator *from, size_t bytes, emb_error *error)
+{
+    void *memory = from->take(from->context, bytes);
+    if (!memory)
+        emb_error_set(error, EMB_OOM, "no memory for %zu bytes to save a table with", bytes);
+    return memory;
+}
+
+static void give(const emb_allocator *from, void *memory, size_t bytes)
+{
+    if (memory)
+        from->give(from->context, memory, bytes);
+}
+
+static size_t admission_bytes(const emb_admission *admission)
+{
+    return admission->set_count * sizeof *admission->sets;
+}
 
 static size_t row_bytes(const emb_image *image)
 {
@@ -82,7 +102,7 @@ static void preserve(emb_image *image, uint32_t row_number)
     size_t rows = rows_within(image, WRITER_PIECE_BYTES);
     if (!image->preserved_memory) {
         emb_error error;
-        image->preserved_memory = emb_table_take_heap(table, rows * row_bytes(image), &error);
+        image->preserved_memory = take(image->memory, rows * row_bytes(image), &error);
         if (!image->preserved_memory) {
             /* The write has been journalled, so it is the image that gives way. */
             pthread_mutex_lock(&image->sink_lock);
@@ -146,19 +166,25 @@ static emb_status cut(emb_image *image, emb_error *error)
 {
     emb_table *table = image->table;
     image->slots = table->rows.high_water;
-    image->owed = emb_table_take_heap(table, owed_bytes(image), error);
+    image->owed = take(image->memory, owed_bytes(image), error);
     if (!image->owed)
         return EMB_OOM;
     if (image->slots)
         memcpy(image->owed, table->rows.live, emb_bit_words(image->slots) * sizeof(uint64_t));
     image->receipts_bytes = emb_once_count(table) * sizeof(emb_receipt);
     if (image->receipts_bytes) {
-        image->receipts = emb_table_take_heap(table, image->receipts_bytes, error);
+        image->receipts = take(image->memory, image->receipts_bytes, error);
         if (!image->receipts)
             return EMB_OOM;
         emb_once_copy(table, image->receipts);
     }
-    EMB_TRY(emb_admission_copy(table, &image->admission, error));
+    if (table->admission.sets) {
+        image->admission = table->admission;
+        image->admission.sets = take(image->memory, admission_bytes(&table->admission), error);
+        if (!image->admission.sets)
+            return EMB_OOM;
+        memcpy(image->admission.sets, table->admission.sets, admission_bytes(&table->admission));
+    }
     describe(image);
     image->older = table->image;
     table->image = image;
@@ -168,11 +194,17 @@ static emb_status cut(emb_image *image, emb_error *error)
 emb_status emb_image_begin(emb_session *session, emb_table *table, emb_piece_sink *sink,
                            void *context, emb_image **image)
 {
-    emb_image *made = emb_table_take_heap(table, sizeof *made, &session->error);
+    /* A session whose own memory is limited is a client's, and there can be many of those. */
+    const emb_store_config *config = &table->store->config;
+    const emb_allocator *memory = session->scratch.allocator ? &config->heap : &config->images;
+    emb_image *made = take(memory, sizeof *made, &session->error);
     if (!made)
         return EMB_OOM;
-    *made = (emb_image){
-        .table = table, .sink_lock = PTHREAD_MUTEX_INITIALIZER, .sink = sink, .context = context};
+    *made = (emb_image){.table = table,
+                        .memory = memory,
+                        .sink_lock = PTHREAD_MUTEX_INITIALIZER,
+                        .sink = sink,
+                        .context = context};
     emb_table_pin(table);
     emb_table_lock(session, table);
     table->ages.images++;
@@ -201,7 +233,7 @@ emb_status emb_image_step(emb_session *session, emb_image *image, size_t pieces,
 {
     emb_table *table = image->table;
     size_t rows = rows_within(image, DRAIN_PIECE_BYTES);
-    char *memory = emb_table_take_heap(table, rows * row_bytes(image), &session->error);
+    char *memory = take(image->memory, rows * row_bytes(image), &session->error);
     if (!memory)
         return EMB_OOM;
     emb_piece piece = emb_piece_over(table, image->outline.column_count, memory, rows);
@@ -217,7 +249,7 @@ emb_status emb_image_step(emb_session *session, emb_image *image, size_t pieces,
         emb_table_unlock(table);
         status = deliver(image, &piece);
     }
-    emb_table_give_heap(table, memory, rows * row_bytes(image));
+    give(image->memory, memory, rows * row_bytes(image));
     image->drained_slots = number;
     *drained = number >= image->slots;
     if (!*drained && status == EMB_OK)
@@ -240,16 +272,18 @@ void emb_image_end(emb_image *image)
         return;
     emb_table *table = image->table;
     detach(image);
-    emb_table_give_heap(table, image->preserved_memory,
-                        rows_within(image, WRITER_PIECE_BYTES) * row_bytes(image));
-    emb_table_give_heap(table, image->owed, owed_bytes(image));
-    emb_table_give_heap(table, image->receipts, image->receipts_bytes);
-    emb_admission_free(table, &image->admission);
+    /* A cut that failed has no columns to measure a row by. */
+    if (image->preserved_memory)
+        give(image->memory, image->preserved_memory,
+             rows_within(image, WRITER_PIECE_BYTES) * row_bytes(image));
+    give(image->memory, image->owed, owed_bytes(image));
+    give(image->memory, image->receipts, image->receipts_bytes);
+    give(image->memory, image->admission.sets, admission_bytes(&image->admission));
     pthread_mutex_lock(&table->lock);
     table->ages.images--;
     emb_ages_shed(table, &table->spec.limits);
     emb_table_unlock(table);
     pthread_mutex_destroy(&image->sink_lock);
-    emb_table_give_heap(table, image, sizeof *image);
+    give(image->memory, image, sizeof *image);
     emb_table_release(table);
 }

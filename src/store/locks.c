@@ -10,15 +10,20 @@ static struct timespec in_a_moment(void)
     return emb_timespec_of_us(emb_clock_unix_us() + MOMENT_US);
 }
 
-void emb_table_lock(emb_session *session, emb_table *table)
+static void lock_mutex(emb_session *session, pthread_mutex_t *mutex)
 {
-    if (pthread_mutex_trylock(&table->lock) == 0)
+    if (pthread_mutex_trylock(mutex) == 0)
         return;
     struct timespec deadline = in_a_moment();
-    if (pthread_mutex_timedlock(&table->lock, &deadline) == 0)
+    if (pthread_mutex_timedlock(mutex, &deadline) == 0)
         return;
     emb_session_will_block(session);
-    pthread_mutex_lock(&table->lock);
+    pthread_mutex_lock(mutex);
+}
+
+void emb_table_lock(emb_session *session, emb_table *table)
+{
+    lock_mutex(session, &table->lock);
 }
 
 void emb_table_unlock(emb_table *table)
@@ -71,8 +76,10 @@ void emb_names_hide(emb_session *session)
 
 void emb_store_exclude(emb_session *session)
 {
-    if (session->exclusions++ == 0)
-        acquire(session, &session->store->gate, &alone);
+    if (session->exclusions++ > 0)
+        return;
+    lock_mutex(session, &session->store->turn);
+    acquire(session, &session->store->gate, &alone);
 }
 
 void emb_store_admit(emb_session *session)
@@ -83,6 +90,7 @@ void emb_store_admit(emb_session *session)
         pthread_rwlock_unlock(&session->store->names);
     session->hides_names = false;
     pthread_rwlock_unlock(&session->store->gate);
+    pthread_mutex_unlock(&session->store->turn);
 }
 
 void emb_store_begin(emb_session *session)

@@ -9,9 +9,12 @@ emb_store *emb_store_new(const emb_store_config *config)
         return NULL;
     /* Otherwise a stream of writers could keep a snapshot's cut waiting for ever. */
     *store = (emb_store){.config = *config,
+                         .turn = PTHREAD_MUTEX_INITIALIZER,
                          .gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                          .names = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                          .spares_lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!config->images.take)
+        store->config.images = config->heap;
     return store;
 }
 

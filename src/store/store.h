@@ -55,6 +55,7 @@ typedef struct emb_store_config {
     emb_region region;
     emb_allocator shared; /* what readers see: inside `region`, aligned to 64 bytes, zeroed */
     emb_allocator heap;   /* the writers' own bookkeeping, zeroed */
+    emb_allocator images; /* the front end's own snapshots, zeroed; `heap` unless set */
 } emb_store_config;
 
 /* Returns NULL if there is no memory. */

@@ -11,7 +11,7 @@
 #include "store/query.h"
 #include "store/rows.h"
 
-/* Locks are taken in this order: the gate, the names, tables' by rising number. */
+/* Locks are taken in this order: the turn, the gate, the names, tables' by rising number. */
 struct emb_store {
     emb_store_config config;
     emb_journal journal;
@@ -19,6 +19,9 @@ struct emb_store {
     _Atomic uint64_t last_number;
 
     pthread_rwlock_t gate; /* writers share it; emb_store_exclude takes it alone */
+    /* Held around that. Were two to queue at the gate, it would pass from one to the other, and a
+     * stream of transactions would keep all other writers out. */
+    pthread_mutex_t turn;
 
     /* These change only with both the gate and `names` held alone, so either serves to read them.
      */
@@ -57,7 +60,7 @@ struct emb_table {
 
     /* The catalog's. */
     char name[EMB_MAX_NAME_BYTES + 1]; /* empty for a draft */
-    uint64_t name_lost_at; /* the catalog's version when it was last renamed or dropped */
+    uint64_t name_lost_at; /* the catalog's version at its last rename; UINT64_MAX once dropped */
 
     /* Under `lock`. */
     pthread_mutex_t lock;

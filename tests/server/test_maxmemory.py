@@ -1,5 +1,6 @@
 """At maxmemory, writes that need memory are refused and nothing is dropped."""
 
+import itertools
 from contextlib import suppress
 
 import numpy as np
@@ -73,6 +74,44 @@ def test_reads_updates_deletes_and_saves_work_at_the_limit(server, client, table
     table = table.via(server.restart().client())
     assert table.count() == stored - 4096 + BATCH
     assert (table.get([0]) == 2).all()
+
+
+@pytest.mark.parametrize("saved_share", [0.6, 1])
+def test_a_full_server_starts_again_within_the_same_limit(start_server, saved_share):
+    """With narrow rows the index counts, and it comes back in another size than it grew to."""
+    server = start_server("--maxmemory", 24 << 20)
+    client = server.client()
+    table, step = Table.create(client, "t", 1), 10_000
+    with suppress(OutOfMemoryError):
+        for start in itertools.count(0, step):
+            table.mset(np.arange(start, start + step), np.ones((step, 1), np.float32))
+            if start == int(saved_share * 100) * step and saved_share < 1:
+                client.save()
+    if saved_share == 1:
+        client.save()
+    server.kill()
+    table = table.via(server.start().client())
+    assert table.count() == start
+    assert (table.peek(range(100_000)) == 1).all()
+
+
+def test_a_save_needs_none_of_the_memory_that_clients_can_fill(start_server):
+    """Every writer's name is remembered, until even the margins past the limit are full."""
+    server = start_server("--maxmemory", 16 << 20, "--appendonly", "no")
+    raw = server.raw()
+    for name in range(30):
+        raw.call("EMB.CREATE", name, "DIM", 1)
+    marks = b"".join(b"EMB.DEL ? 1 ONCE %d 1\r\n" % writer for writer in range(65_536))
+    for name in range(30):
+        raw.send(marks.replace(b"?", b"%d" % name) + encode("ECHO", "end"))
+        if any(line.startswith(b"-OOM") for line in list(iter(raw.stream.readline, b"end\r\n"))):
+            break
+    assert raw.error("EMB.DEL", 29, 1, "ONCE", "one more", 1).startswith("OOM")
+    assert raw.call("SAVE") == "OK"
+    assert raw.call("EMB.DROP", 0) == 1
+    server.kill()
+    assert server.start().client().dbsize() == 30
+    server.kill()
 
 
 def test_dropping_a_table_gives_its_memory_back(client, table):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from support.resp import Error
+from support.resp import Error, encode
 from support.table import Table, pack
-from support.threads import meanwhile
+from support.threads import meanwhile, together
 
 
 def transact(raw, *commands):
@@ -72,6 +72,27 @@ def test_no_other_write_runs_between_a_transactions_commands(server, raw, table)
                 raw, "EMB.MSET t 1 0,0", ["EMB.PEEK", "t", "BLOB", bytes(40_000)], "EMB.GET t 1"
             )
             assert replies[-1] == [b"[0,0]"]
+
+
+@pytest.mark.concurrent
+def test_a_stream_of_transactions_does_not_starve_other_writers(server, client):
+    table, crowd, each = Table.create(client, "t", 1024), 6, 100
+    slow = encode("EMB.POOL", "t", "SUM", str(list(range(1000, 2000))), "PEEK")
+    transaction = encode("MULTI") + encode("EMB.PUSH", "t", "BLOB", "", "") + slow + encode("EXEC")
+
+    def work(role):
+        if role == "transactions":
+            mine = server.raw()
+            mine.send(transaction * each)
+            return [mine.read() for _ in range(4 * each)]
+        steps = [0]
+        while steps[-1] < crowd * each:
+            table.delete([0])
+            steps.append(table.info()["step"])
+        return max(np.diff(steps))
+
+    most_overtaking, *_ = together(work, ["single writes"] + ["transactions"] * crowd)
+    assert most_overtaking < each
 
 
 @pytest.mark.concurrent

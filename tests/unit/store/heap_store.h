@@ -32,7 +32,8 @@ static void test_give(void *context, void *memory, size_t bytes)
 static inline emb_session test_session_open(test_heap *heap, size_t limit_bytes)
 {
     *heap = (test_heap){{test_take, test_give, heap}, .limit_bytes = limit_bytes};
-    emb_store_config config = {{0, UINT64_MAX}, heap->allocator, heap->allocator};
+    emb_store_config config = {
+        .region = {0, UINT64_MAX}, .shared = heap->allocator, .heap = heap->allocator};
     return (emb_session){.store = emb_store_new(&config), .scratch.allocator = &heap->allocator};
 }
 

@@ -248,6 +248,19 @@ static void test_ids_chosen_to_fill_one_segment_are_refused(void **state)
     assert_matches_model(w, KEYS);
 }
 
+/* Such a record would stop the next start, which finds no table for it. */
+static void test_a_dropped_table_takes_no_write_after_another_was_looked_up(void **state)
+{
+    world *w = *state;
+    emb_session other = {.store = w->session.store};
+    emb_table *second;
+    assert_int_equal(emb_store_create(&other, emb_bytes_of("u"), emb_bytes_of("DIM 1")), EMB_OK);
+    assert_int_equal(emb_store_drop(&other, emb_bytes_of("t")), EMB_OK);
+    assert_int_equal(emb_store_find(&w->session, emb_bytes_of("u"), &second), EMB_OK);
+    assert_int_equal(write_batch(w, EMB_RECORD_SET, 1, KEYS), EMB_NOTABLE);
+    emb_table_release(second);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_world, close_world)
 
 int main(void)
@@ -257,6 +270,7 @@ int main(void)
         TEST(test_churn_leaves_nothing_behind),
         TEST(test_a_failure_at_any_allocation_changes_nothing),
         TEST(test_a_create_that_fails_at_any_allocation_leaves_no_table),
+        TEST(test_a_dropped_table_takes_no_write_after_another_was_looked_up),
         TEST(test_a_refused_batch_gives_its_memory_back),
         TEST(test_an_image_holds_the_rows_of_its_cut_whatever_fails),
         TEST(test_a_version_that_wraps_around_moves_the_generation),

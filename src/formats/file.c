@@ -119,14 +119,35 @@ emb_status emb_path_put(const char *path, emb_bytes data, emb_error *error)
     return status;
 }
 
-emb_status emb_path_sync(const char *path, emb_error *error)
+static emb_status sync_by(int (*sync)(int fd), const char *path, emb_error *error)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return emb_fail_errno(error, path, "open");
-    emb_status status = fsync(fd) == 0 ? EMB_OK : emb_fail_errno(error, path, "sync");
+    emb_status status = sync(fd) == 0 ? EMB_OK : emb_fail_errno(error, path, "sync");
     close(fd);
     return status;
+}
+
+emb_status emb_path_sync(const char *path, emb_error *error)
+{
+    return sync_by(fsync, path, error);
+}
+
+emb_status emb_path_sync_all(const char *path, emb_error *error)
+{
+    return sync_by(syncfs, path, error);
+}
+
+/* Reports a failed write as fsync does, but spares the disk a flush of its cache. */
+static int await_writes(int fd)
+{
+    return sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_AFTER);
+}
+
+emb_status emb_path_check_written(const char *path, emb_error *error)
+{
+    return sync_by(await_writes, path, error);
 }
 
 emb_status emb_path_sync_name(const char *path, emb_error *error)

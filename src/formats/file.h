@@ -53,6 +53,11 @@ emb_status emb_path_put(const char *path, emb_bytes data, emb_error *error);
 /* Syncs a file, or the names in a folder. */
 emb_status emb_path_sync(const char *path, emb_error *error);
 
+/* Syncs the whole file system that holds `path`, which for very many files is much the faster.
+ * It can miss an error, so follow it with emb_path_check_written on each file that matters. */
+emb_status emb_path_sync_all(const char *path, emb_error *error);
+emb_status emb_path_check_written(const char *path, emb_error *error);
+
 /* Syncs the folder that holds `path`. */
 emb_status emb_path_sync_name(const char *path, emb_error *error);
 

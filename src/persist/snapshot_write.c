@@ -110,7 +110,7 @@ static emb_status write_rows(output *out, const emb_file *file, const emb_piece 
         out->dirty_bytes += data.size;
     }
     out->rows_written += piece->count;
-    if (out->dirty_bytes >= WRITEBACK_BYTES || out->rows_written == out->entry.rows) {
+    if (out->dirty_bytes >= WRITEBACK_BYTES) {
         /* Only a hint: the sync at the end reports any failure. */
         (void)sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
         out->dirty_bytes = 0;
@@ -218,6 +218,21 @@ emb_status emb_snapshot_put(emb_snapshot *snapshot, const emb_piece *piece, emb_
     return write_piece(&snapshot->parts[snapshot->count - 1], piece, error);
 }
 
+/* Each fsync waits for the disk. Past a few hundred, it is quicker to sync other programs' files
+ * too. */
+static emb_status sync_files(const emb_snapshot *snapshot, emb_error *error)
+{
+    enum { MANY_FILES = 256 };
+    bool at_once = snapshot->count > MANY_FILES;
+    if (at_once)
+        EMB_TRY(emb_path_sync_all(snapshot->unfinished.text, error));
+    for (size_t i = 0; i < snapshot->count; i++) {
+        emb_path path = path_of_part(&snapshot->parts[i]);
+        EMB_TRY((at_once ? emb_path_check_written : emb_path_sync)(path.text, error));
+    }
+    return emb_path_sync(snapshot->unfinished.text, error);
+}
+
 static emb_status write_files(emb_snapshot *snapshot, emb_session *session, json_t *entries,
                               uint64_t *bytes)
 {
@@ -228,10 +243,7 @@ static emb_status write_files(emb_snapshot *snapshot, emb_session *session, json
     }
     EMB_TRY(emb_manifest_write(snapshot->unfinished.text, entries, bytes, &session->error));
     *bytes += table_bytes;
-    /* In a pass of their own, the syncs of many small files share the file system's commits. */
-    for (size_t i = 0; i < snapshot->count; i++)
-        EMB_TRY(emb_path_sync(path_of_part(&snapshot->parts[i]).text, &session->error));
-    return emb_path_sync(snapshot->unfinished.text, &session->error);
+    return sync_files(snapshot, &session->error);
 }
 
 emb_status emb_snapshot_finish(emb_snapshot *snapshot, emb_session *session, uint64_t *bytes)

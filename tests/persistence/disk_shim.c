@@ -163,6 +163,25 @@ int fdatasync(int fd)
     return sync_and_keep(fd, REAL(fdatasync));
 }
 
+/* Of all that it syncs, only the files in this folder are noted. */
+int syncfs(int fd)
+{
+    if (fails_on(SYNC, fd))
+        return -1;
+    int result = 0;
+    DIR *folder = fdopendir(dup(fd));
+    for (const struct dirent *entry; result == 0 && folder && (entry = readdir(folder));) {
+        if (entry->d_name[0] == '.')
+            continue;
+        int file = openat(fd, entry->d_name, O_RDONLY);
+        result = fsync(file);
+        close(file);
+    }
+    if (folder)
+        closedir(folder);
+    return result;
+}
+
 /* A write that is stopped gets part of the way first, unless it is to the first sector. */
 ssize_t pwritev(int fd, const struct iovec *pieces, int count, off_t offset)
 {

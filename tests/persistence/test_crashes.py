@@ -16,6 +16,7 @@ import redis
 
 from support.disk import FAIL, KILL
 from support.folder import newest
+from support.table import Table
 from support.wait import wait_until
 from support.workload import Writer, create_shared, read_state
 
@@ -122,6 +123,19 @@ def test_a_power_cut_leaves_some_earlier_state_and_none_from_before_a_save(new_d
         server.kill()
         disk.cut_power(random)
         writer.find(read_state(server.start().client()), writer.history)
+
+
+def test_a_snapshot_of_many_tables_survives_a_power_cut(new_disk):
+    """Their files are synced in one go."""
+    disk = new_disk("--appendonly", "no", power_cuts=True)
+    client = disk.server.start().client()
+    for number in range(300):
+        Table.create(client, f"t{number}", 1, dtype="i64").mset([number], [[number]])
+    client.save()
+    disk.server.kill()
+    disk.cut_power()
+    found = read_state(disk.server.start().client())
+    assert found == {f"t{number}": {number: [number]} for number in range(300)}
 
 
 def test_everysec_syncs_unasked(new_disk):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import redis
 from safetensors import deserialize, safe_open
+from safetensors.numpy import load_file
 
 from support.disk import HOLD
 from support.folder import everything, fingerprint, newest, wait_for_saves
@@ -90,6 +91,25 @@ def test_optimizer_state_is_saved_with_its_row(server, client, rng):
     )
     assert len(values) == rows.nbytes
     assert np.array_equal(np.frombuffer(state, np.float32), np.frombuffer(values, np.float32) + 1)
+
+
+@pytest.mark.concurrent
+def test_a_row_is_never_saved_with_the_state_of_another_moment(start_server, rng):
+    server = start_server(*NO_LOG)
+    client, count = server.client(), 100_000
+    table = Table.create(client, "t", 4, "OPTIMIZER", "ADAGRAD")
+
+    def write(ids=None):
+        ids = rng.integers(0, count, 4096) if ids is None else ids
+        rows = rng.random((len(ids), 4), np.float32)
+        table.mset(ids, rows, "STATE", rows.tobytes())
+
+    write(np.arange(count))
+    with meanwhile(write):
+        for _ in range(5):
+            client.save()
+            saved = load_file(newest(server.dir, "snapshot") / "0.safetensors")
+            assert np.array_equal(saved["values"], saved["state"])
 
 
 def test_names_never_become_paths(server, client):

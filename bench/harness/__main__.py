@@ -10,7 +10,7 @@ from pathlib import Path
 
 import redis
 
-from . import report, speed, storage, training
+from . import formats, report, speed, storage, training
 from .lab import SERVER_PEERS, Lab, Settings
 from .servers import BenchError
 
@@ -22,6 +22,7 @@ SUITES: dict[str, Callable[[Lab], list[report.Row]]] = {
     "push": training.push,
     "memory": storage.memory,
     "log": speed.log,
+    "import": formats.imports,
     "snapshot": storage.snapshot,
 }
 SUITES_WITH_TORCH = {"pool", "push", "shm"}

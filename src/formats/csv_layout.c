@@ -58,6 +58,11 @@ static emb_bytes without_digits(emb_bytes name)
     return name;
 }
 
+static bool are_equal(emb_bytes one, emb_bytes other)
+{
+    return one.size == other.size && memcmp(one.data, other.data, one.size) == 0;
+}
+
 static header read_header(const emb_csv *csv)
 {
     const char *wanted = csv->in.job->hints[EMB_HINT_ID_COLUMN];
@@ -71,12 +76,31 @@ static header read_header(const emb_csv *csv)
     found.first_name = emb_quote(name);
     found.names_id =
         matches("?(*[_ .-])@(id|key)?(s)", name, FNM_CASEFOLD) || matches("*[a-z]I[dD]", name, 0);
-    emb_bytes stem = without_digits(name);
-    if (found.unnamed + 1 < csv->count) {
-        emb_bytes next = without_digits(csv->cells[found.unnamed + 1]);
-        found.stands_out = next.size != stem.size || memcmp(next.data, stem.data, stem.size) != 0;
-    }
+    found.stands_out =
+        found.unnamed + 1 < csv->count &&
+        !are_equal(without_digits(name), without_digits(csv->cells[found.unnamed + 1]));
     return found;
+}
+
+/* Sorted as text, v10 comes before v2. */
+static void note_disorder(const emb_csv *csv)
+{
+    emb_bytes stem = {0};
+    int64_t last = -1;
+    for (const emb_bytes *name = csv->cells; name < csv->cells + csv->count; name++) {
+        emb_bytes own = without_digits(*name);
+        int64_t number = -1;
+        emb_error ignored;
+        (void)emb_id_parse((emb_bytes){own.data + own.size, name->size - own.size}, &number,
+                           &ignored);
+        if (number >= 0 && number < last && are_equal(own, stem)) {
+            emb_job_note(csv->in.job, "%s: the column %s follows %s, and is read in that place",
+                         csv->in.name, EMB_QUOTE(*name), EMB_QUOTE(name[-1]));
+            return;
+        }
+        stem = own;
+        last = number;
+    }
 }
 
 static emb_status choose_id_column(emb_csv *csv, const header *top, emb_csv_layout *layout)
@@ -119,6 +143,7 @@ emb_status emb_csv_find_layout(emb_csv *csv, emb_csv_layout *layout)
             break;
         if (csv->count > 1 || has_header == 1)
             top = read_header(csv);
+        note_disorder(csv);
         EMB_TRY(emb_csv_next(csv));
     }
     *layout = (emb_csv_layout){.header_cells = top.cells,

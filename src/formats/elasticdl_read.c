@@ -155,9 +155,7 @@ static emb_status choose_name(reader *self)
 static emb_status measure(const Edl__Tensor *tensor, const Edl__TableInfo *info, emb_head *head,
                           emb_error *error)
 {
-    size_t axes = tensor && tensor->tensor_shape ? tensor->tensor_shape->n_dim : 0;
-    if (!tensor)
-        return emb_fail(error, EMB_ERR, "it has no values");
+    size_t axes = tensor->tensor_shape ? tensor->tensor_shape->n_dim : 0;
     uint64_t rows = axes ? (uint64_t)tensor->tensor_shape->dim[0]->size : 1;
     uint64_t dim = 1;
     for (size_t axis = 1; axis < axes; axis++)
@@ -203,6 +201,9 @@ static emb_status feed_tensor(reader *self, const Edl__Tensor *tensor, const Edl
 {
     emb_feed *feed = &self->feed;
     emb_head head;
+    if (!tensor)
+        return emb_fail(self->job->error, EMB_ERR, "%s: %s has no values", self->path.text,
+                        EMB_QUOTE(emb_bytes_of(self->name)));
     if (check_tensor(self, tensor, slices, info, &head) != EMB_OK)
         return emb_error_prefix(self->job->error, "%s: %s", self->path.text,
                                 EMB_QUOTE(emb_bytes_of(self->name)));

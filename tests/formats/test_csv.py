@@ -131,6 +131,11 @@ def test_a_missing_last_line_end_is_pointed_out(tool):
     assert "line 3 has no line end; if the file was truncated" in tool.said
 
 
+def test_numbered_columns_out_of_order_are_pointed_out(tool):
+    assert tool.load(tool.write("a.csv", "id,v10,v2\n1,5,6\n")).peek([1]).tolist() == [[5, 6]]
+    assert "the column 'v2' follows 'v10'" in tool.said
+
+
 def test_text_is_read_in_the_dtype_of_the_table(tool):
     table = Table.create(tool.client, "t", 1, dtype="i64")
     tool.load(tool.write("a.csv", "18446744073709551615,9007199254740993\n"))

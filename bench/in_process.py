@@ -28,8 +28,18 @@ def draw_ids(options: argparse.Namespace, rng: np.random.Generator) -> Ids:
     return np.minimum(places, options.rows - 1).astype(np.int64)
 
 
-def take_turn(operation: Operation, options: argparse.Namespace, seconds: float) -> float:
-    """Returns rows a second."""
+def spread(places: Ids) -> Ids:
+    """The ids that bench-driver gives those rows: SplitMix64's finalizer."""
+    bits = places.view(np.uint64)
+    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
+    return (bits ^ bits >> 31).view(np.int64)
+
+
+def take_turn(
+    operation: Operation, options: argparse.Namespace, seconds: float
+) -> tuple[float, float]:
+    """Returns rows a second: of the timed part, and of the whole turn."""
     rng = np.random.default_rng()
     done, timed = 0, 0.0
     end = time.perf_counter() + seconds
@@ -40,9 +50,10 @@ def take_turn(operation: Operation, options: argparse.Namespace, seconds: float)
             step()
         timed += time.perf_counter() - start
         done += STRETCH * options.batch
+    whole = time.perf_counter() - end + seconds
     if not operation.verify(draw_ids(options, rng)):
         sys.exit(f"{options.operation} gave wrong rows")
-    return done / timed
+    return done / timed, done / whole
 
 
 def main(version: str, operations: Mapping[str, Callable[[argparse.Namespace], Operation]]) -> None:
@@ -52,10 +63,11 @@ def main(version: str, operations: Mapping[str, Callable[[argparse.Namespace], O
     for name in ("--rows", "--dim", "--batch"):
         parser.add_argument(name, type=int, required=True)
     parser.add_argument("--optimizer", choices=("ADAGRAD", "ADAM"))
+    parser.add_argument("--address")
     parser.add_argument("--zipf", action="store_true")
     options = parser.parse_args()
 
     operation = operations[options.operation](options)
     for line in sys.stdin:
-        rate = take_turn(operation, options, float(line))
-        print(json.dumps({"rows_per_second": rate}), flush=True)
+        rate, wall_rate = take_turn(operation, options, float(line))
+        print(json.dumps({"rows_per_second": rate, "wall_rows_per_second": wall_rate}), flush=True)

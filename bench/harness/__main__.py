@@ -10,7 +10,7 @@ from pathlib import Path
 
 import redis
 
-from . import formats, report, speed, storage, training
+from . import formats, python, report, speed, storage, training
 from .lab import SERVER_PEERS, Lab, Settings
 from .servers import BenchError
 
@@ -20,13 +20,15 @@ SUITES: dict[str, Callable[[Lab], list[report.Row]]] = {
     "shm": speed.shm,
     "pool": training.pool,
     "push": training.push,
+    "python": python.python,
+    "layers": python.layers,
     "memory": storage.memory,
     "log": speed.log,
     "import": formats.imports,
     "snapshot": storage.snapshot,
 }
-SUITES_WITH_TORCH = {"pool", "push", "shm"}
-USUAL_PEERS = (*SERVER_PEERS, "torch")
+SUITES_WITH_TORCH = {"layers", "pool", "push", "shm"}
+USUAL_PEERS = (*SERVER_PEERS, "torch", "hiredis")
 # TFRA takes gigabytes to install, and each slows a run by minutes.
 PEERS = (*USUAL_PEERS, "fbgemm", "tfra")
 LAYOUTS = ("strings", "hashes")

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ IN_PROCESS = {
     "torch": TORCH_DRIVER,
     "fbgemm": TORCH_DRIVER,
     "tfra": TORCH_DRIVER.with_name("tfra_driver.py"),
+    "python": TORCH_DRIVER.with_name("python_driver.py"),
+    "layers": TORCH_DRIVER.with_name("layer_driver.py"),
 }
 WARM_UP_SHARE = 0.5
 CPUS = sorted(os.sched_getaffinity(0))
@@ -77,7 +80,7 @@ class Driver(ExitStack):
         self._settings = settings = lab.settings
         self._beside = self.enter_context(Driver(lab, job.beside)) if job.beside else None
         command: list[object] = (
-            [settings.programs[job.store], IN_PROCESS[job.store]]
+            [settings.programs.get(job.store, sys.executable), IN_PROCESS[job.store]]
             if job.store in IN_PROCESS
             else [settings.driver, "--address", job.address, job.store]
         )

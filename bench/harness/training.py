@@ -56,7 +56,7 @@ def pool(lab: Lab) -> list[Row]:
 
 
 @contextmanager
-def _trainable(lab: Lab, server: Server, optimizer: str) -> Iterator[None]:
+def trainable(lab: Lab, server: Server, optimizer: str) -> Iterator[None]:
     """Fills a second table, whose rows have that optimizer's state."""
     shape = ("--rows", lab.settings.rows, "--dim", lab.dim, "--optimizer", optimizer)
     output_of(lab.settings.driver, "--address", server.address, *shape, server.store, "fill")
@@ -87,7 +87,7 @@ def _unlogged_pushes(lab: Lab, optimizer: str, peers: list[Server]) -> list[Row]
 
 
 def _logged_push(lab: Lab, optimizer: str) -> list[Row]:
-    with lab.own_embstore(1, logged=True) as server, _trainable(lab, server, optimizer):
+    with lab.own_embstore(1, logged=True) as server, trainable(lab, server, optimizer):
         job = replace(over_tcp(server, "push"), flags=("--optimizer", optimizer))
         job = replace(job, address=server.unix_address, sustained=True, lead_in=True)
         name = f"{optimizer.title()}, uniform, Unix socket, log on"
@@ -104,7 +104,7 @@ def push(lab: Lab) -> list[Row]:
     for optimizer in OPTIMIZERS:
         with ExitStack() as stack:
             for server in (lab.embstore, *peers):
-                stack.enter_context(_trainable(lab, server, optimizer))
+                stack.enter_context(trainable(lab, server, optimizer))
             rows += _unlogged_pushes(lab, optimizer, peers)
         rows += _logged_push(lab, optimizer)
     return rows

@@ -17,11 +17,17 @@ def drive(server, store, operation, rows=ROWS, **options):
     return run(BUILD / "bench-driver", "--address", address, *shape, store, operation, **options)
 
 
-def test_every_suite_prints_its_table_and_leaves_nothing_behind(tmp_path_factory):
+def test_every_suite_prints_its_table_and_leaves_nothing_behind(tmp_path_factory, monkeypatch):
+    monkeypatch.syspath_prepend(SOURCE / "bench")
+    from harness.__main__ import SUITES
+
     folder = tmp_path_factory.mktemp("b")
     sizes = f"--rows {ROWS} --large-rows 100000 --dim 64 --seconds 0.01 --long-seconds 0.02"
     command = (sys.executable, "-m", "harness", "--build", BUILD, "--dir", folder, "--quick")
-    output = run(*command, *sizes.split(), env={"PYTHONPATH": str(SOURCE / "bench")}).stdout
+    # Python cannot load a sanitized library, so its suites have their test in tests/python.
+    suites = [name for name in SUITES if name not in ("python", "layers")]
+    env = {"PYTHONPATH": str(SOURCE / "bench")}
+    output = run(*command, *suites, *sizes.split(), env=env).stdout
 
     tables = {}
     for section in output.split("\n## ")[1:]:

@@ -33,7 +33,7 @@ emb_status emb_arg_slices(emb_call *call, emb_record *record);
 size_t emb_span_bytes(emb_span span);
 
 /* Takes the next vector from `span`, joining one that redis-cli split at its spaces. */
-emb_status emb_span_next_vector(emb_call *call, emb_span *span, emb_bytes *vector);
+emb_status emb_span_next_vector(emb_call *call, emb_span *span, emb_bytes *text);
 
 /* Adds SCALE and ONCE, if given, and writes the record to the call's table. */
 emb_status emb_call_write(emb_call *call, emb_record *record, int64_t *result);

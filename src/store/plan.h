@@ -40,9 +40,9 @@ typedef struct emb_plan {
 } emb_plan;
 
 /* All under the table's lock. After the first, failed or not, call one of the others. */
-emb_status emb_plan_make(emb_plan *plan);
-void emb_plan_apply(emb_plan *plan);
-void emb_plan_abandon(emb_plan *plan);
+emb_status emb_plan_make(emb_plan *self);
+void emb_plan_apply(emb_plan *self);
+void emb_plan_abandon(emb_plan *self);
 
 static inline void *emb_plan_take(const emb_plan *plan, size_t count, size_t item_bytes)
 {
@@ -52,20 +52,20 @@ static inline void *emb_plan_take(const emb_plan *plan, size_t count, size_t ite
 /* The stages that only a table with limits has. */
 
 /* Takes the ids that are not admitted yet out of the batch. */
-emb_status emb_plan_admission(emb_plan *plan);
-void emb_apply_admission(emb_plan *plan);
+emb_status emb_plan_admission(emb_plan *self);
+void emb_apply_admission(emb_plan *self);
 
 /* Refuses a batch that could never fit. */
-emb_status emb_plan_check_limit(const emb_plan *plan);
+emb_status emb_plan_check_limit(const emb_plan *self);
 
 /* Gives the record its time, and finds room for the missing rows under MAXROWS. */
-emb_status emb_plan_eviction(emb_plan *plan);
+emb_status emb_plan_eviction(emb_plan *self);
 
 /* Call it once nothing will move any more. */
-void emb_plan_find_victims(emb_plan *plan);
-void emb_abandon_eviction(emb_plan *plan);
+void emb_plan_find_victims(emb_plan *self);
+void emb_abandon_eviction(emb_plan *self);
 
 /* Call it when the rows are written, and all have their numbers. */
-void emb_apply_ages(emb_plan *plan);
+void emb_apply_ages(emb_plan *self);
 
 #endif

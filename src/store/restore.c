@@ -141,15 +141,15 @@ emb_status emb_restore_begin(emb_session *session, emb_outline *outline, bool re
 
 emb_status emb_restore_rows(emb_session *session, emb_table *table, const emb_piece *piece)
 {
-    static const emb_part parts[] = {[EMB_COLUMN_IDS] = EMB_PART_IDS,
-                                     [EMB_COLUMN_VALUES] = EMB_PART_VALUES,
-                                     [EMB_COLUMN_STATE] = EMB_PART_STATE};
+    /* In the order of the columns, of which only the state may be left out. */
+    static const emb_part parts[EMB_MAX_TENSORS] = {EMB_PART_IDS, EMB_PART_VALUES, EMB_PART_STATE,
+                                                    EMB_PART_STAMPS, EMB_PART_WRITES};
+    bool lacks_state = table->column_count == EMB_COLUMN_STATE;
     emb_record record = {.kind = EMB_RECORD_SET,
                          .dtype = table->spec.recipe.dtype,
                          .parts[EMB_PART_STAMPS] = {"", 0}};
     for (size_t i = 0; i < emb_table_saved_columns(table); i++) {
-        size_t part =
-            i < table->column_count ? parts[i] : EMB_PART_STAMPS + i - table->column_count;
+        emb_part part = parts[i + (lacks_state && i >= EMB_COLUMN_STATE)];
         record.parts[part] = (emb_bytes){piece->columns[i], piece->count * table->columns[i].bytes};
     }
     int64_t result;

@@ -44,7 +44,7 @@ static emb_status read_more(emb_input *in)
 {
     emb_error *error = in->job->error;
     size_t kept = in->end - in->at;
-    if (in->at)
+    if (in->buffer)
         memmove(in->buffer, in->buffer + in->at, kept);
     in->at = 0;
     in->end = kept;

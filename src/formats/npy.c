@@ -79,7 +79,7 @@ static emb_status parse_header(array *in, char *start, size_t size, emb_error *e
                         strncmp(start, "PK", 2) == 0
                             ? "a zip archive, such as .npz; unpack it"
                             : EMB_QUOTE(((emb_bytes){start, EMB_MIN(size, MAGIC_BYTES)})));
-    int version = start[MAGIC_BYTES];
+    int version = (unsigned char)start[MAGIC_BYTES];
     if (version < 1 || version > 3)
         return emb_fail(error, EMB_ERR, "expected .npy version 1 to 3, got %d", version);
     size_t length_bytes = version == 1 ? 2 : 4;

@@ -49,6 +49,7 @@ include src/view/Makefile.inc
 include src/store/Makefile.inc
 include src/formats/Makefile.inc
 include src/persist/Makefile.inc
+include src/expr/Makefile.inc
 include src/commands/Makefile.inc
 include src/server/Makefile.inc
 include src/client/Makefile.inc

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import redis
 
-from . import formats, python, report, speed, storage, training
+from . import formats, python, queries, report, speed, storage, training
 from .lab import SERVER_PEERS, Lab, Settings
 from .servers import BenchError
 
@@ -22,13 +22,14 @@ SUITES: dict[str, Callable[[Lab], list[report.Row]]] = {
     "push": training.push,
     "python": python.python,
     "layers": python.layers,
+    "query": queries.query,
     "memory": storage.memory,
     "log": speed.log,
     "import": formats.imports,
     "snapshot": storage.snapshot,
 }
 SUITES_WITH_TORCH = {"layers", "pool", "push", "shm"}
-USUAL_PEERS = (*SERVER_PEERS, "torch", "hiredis")
+USUAL_PEERS = (*SERVER_PEERS, "torch", "hiredis", "faiss")
 # TFRA takes gigabytes to install, and each slows a run by minutes.
 PEERS = (*USUAL_PEERS, "fbgemm", "tfra")
 LAYOUTS = ("strings", "hashes")
@@ -81,7 +82,8 @@ def parse_options() -> argparse.Namespace:
             parser.error(f"--{name.replace('_', '-')}: expected a positive number, got {value}")
     asked = set(chain(*options.suites)) or set(SUITES)
     options.suites = [name for name in SUITES if name in asked]
-    useful = PEERS if asked & SUITES_WITH_TORCH else SERVER_PEERS
+    suited = PEERS if asked & SUITES_WITH_TORCH else SERVER_PEERS
+    useful = [name for name in suited if name != "faiss"] + ["faiss"] * ("query" in asked)
     options.peers = [name for name in useful if name in (options.peers or USUAL_PEERS)]
     return options
 

@@ -248,4 +248,6 @@ void emb_response_free(emb_response *response);
 }
 #endif
 
+#include "query.h"
+
 #endif

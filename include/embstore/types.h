@@ -2,6 +2,8 @@
 #ifndef EMBSTORE_TYPES_H
 #define EMBSTORE_TYPES_H
 
+#include <stddef.h>
+
 /* How a call ended. EMB_ERR to EMB_LOADING are the codes that the server's errors begin with. */
 typedef enum emb_status {
     EMB_OK = 0,
@@ -38,5 +40,16 @@ typedef enum emb_pool_mode {
     EMB_POOL_SQRTN, /* divides by the root of the sum of their squares */
     EMB_POOL_MAX    /* takes no weights, and has no backward step */
 } emb_pool_mode;
+
+/* How near two vectors are. EMB_METRIC_L2 is the squared distance, so there less is nearer. */
+typedef enum emb_metric { EMB_METRIC_COSINE, EMB_METRIC_DOT, EMB_METRIC_L2 } emb_metric;
+
+enum { EMB_MAX_RANK = 8 };
+
+/* The size of each axis, outermost first. A rank of 0 is a single value. */
+typedef struct emb_dims {
+    size_t rank;
+    size_t sizes[EMB_MAX_RANK];
+} emb_dims;
 
 #endif

@@ -17,6 +17,7 @@ from ._errors import (
     RequestError,
     TimedOutError,
 )
+from ._queries import Predictor
 from ._serve import serve
 from ._store import Store, connect
 from ._table import Table
@@ -29,6 +30,7 @@ __all__ = [
     "LoadingError",
     "NoTableError",
     "OutOfMemoryError",
+    "Predictor",
     "ReadOnlyError",
     "RequestError",
     "Store",

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from ._client import Endpoint
 from ._library import c_string, ffi, lib
-from ._session import Session
+from ._queries import Queries
 from ._table import Table
 from ._words import option_words, take_reply
 
@@ -19,7 +19,7 @@ def _name(name: str) -> bytes:
     return c_string(name, "a table's name")
 
 
-class Store(Session):
+class Store(Queries):
     """A server's tables. Get one from connect() or serve(), and use it from any thread."""
 
     _stop_server: Callable[[], object] | None = None

@@ -1,4 +1,4 @@
-pkginclude_HEADERS += include/embstore/embstore.h
+pkginclude_HEADERS += include/embstore/embstore.h include/embstore/query.h
 
 noinst_LTLIBRARIES += libemb_client.la
 libemb_client_la_SOURCES = src/client/address.c src/client/address.h \
@@ -6,12 +6,13 @@ libemb_client_la_SOURCES = src/client/address.c src/client/address.h \
 	src/client/deadline.c src/client/deadline.h src/client/dial.c src/client/dial.h \
 	src/client/link.c src/client/link.h src/client/local.c src/client/local.h \
 	src/client/mapping.c src/client/mapping.h src/client/process.c src/client/process.h \
+	src/client/local_programs.c src/client/nearest.c src/client/programs.c src/client/programs.h \
 	src/client/reads.c src/client/receiver.c src/client/receiver.h \
 	src/client/request.c src/client/request.h src/client/response.c src/client/scan.c \
 	src/client/tables.c src/client/writes.c
 libemb_client_la_LIBADD = $(HIREDIS_LIBS)
 
-CLIENT_LIBS = libemb_client.la libemb_view.la libemb_tensor.la libemb_base.la
+CLIENT_LIBS = libemb_client.la libemb_expr.la libemb_view.la libemb_tensor.la libemb_base.la
 
 lib_LTLIBRARIES += libembstore.la
 libembstore_la_SOURCES =

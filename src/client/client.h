@@ -92,6 +92,20 @@ emb_status emb_pending_await(emb_pending *pending);
 emb_status emb_client_call(emb_client *client, const emb_bytes *words, size_t count,
                            bool repeatable, redisReply **reply);
 
+/* Empty for a reply that is no string. */
+static inline emb_bytes emb_reply_bytes(const redisReply *reply)
+{
+    return (emb_bytes){reply->str ? reply->str : "", reply->len};
+}
+
+/* Adds ONCE and its two words to a write, unless the client never resends. `digits` is room for a
+ * number. Releases the request on failure. */
+emb_status emb_pending_mark(emb_pending *pending, emb_bytes *words, size_t *count, char *digits);
+
+/* The handle lasts as long as the client, unless it is closed. */
+emb_status emb_handle_make(emb_client *client, emb_bytes name, const emb_table_stats *stats,
+                           emb_table_handle **table);
+
 /* Checks a call's dtype and count, and gives the size of its rows. */
 emb_status emb_handle_measure(const emb_table_handle *table, emb_dtype dtype, size_t count,
                               size_t *rows_bytes);

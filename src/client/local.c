@@ -23,9 +23,9 @@ static bool read_location(const redisReply *reply, emb_region region, emb_view *
     return view->binding != 0;
 }
 
-/* Gives the handle a view, if one can be had now. A binding means one table, and so one dim: having
- * checked the dim here, no read through the view can overrun the caller's array. */
-static emb_status locate(emb_table_handle *table)
+/* A binding means one table, and so one dim: having checked the dim here, no read through the view
+ * can overrun the caller's array. */
+emb_status emb_local_locate(emb_table_handle *table)
 {
     emb_link *link = &table->client->link;
     emb_bytes words[] = {EMB_WORD("EMB.LOCATE"), table->name};
@@ -35,7 +35,7 @@ static emb_status locate(emb_table_handle *table)
     bool located = read_location(reply, link->region, &table->view);
     freeReplyObject(reply);
     if (located && emb_view_recipe(&table->view, &recipe) == EMB_READ_DONE &&
-        recipe.dim == table->dim)
+        (recipe.dim == table->dim || table->dim == 0))
         table->view_epoch = link->region_epoch;
     return EMB_OK;
 }
@@ -133,7 +133,7 @@ emb_status emb_local_read(const emb_lookup *lookup, bool may_wait, emb_progress 
 
     for (int tries = 0; tries < MOST_TRIES && emb_link_check_region(link); tries++) {
         if (table->view_epoch != link->region_epoch) {
-            EMB_TRY(locate(table));
+            EMB_TRY(emb_local_locate(table));
             if (table->view_epoch != link->region_epoch)
                 break;
         }

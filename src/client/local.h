@@ -15,6 +15,9 @@ typedef struct emb_progress {
  * to the table in flight, unless the caller `may_wait` for that. */
 emb_status emb_local_read(const emb_lookup *lookup, bool may_wait, emb_progress *progress);
 
+/* Gives the handle a view and its epoch, if one can be had now. A dim of 0 accepts any. */
+emb_status emb_local_locate(emb_table_handle *table);
+
 /* Whether the table that `view` was located for, in the link's region of `epoch`, still has its
  * name on a live server. */
 bool emb_local_view_holds(emb_client *client, const emb_view *view, uint64_t epoch);

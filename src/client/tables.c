@@ -63,16 +63,16 @@ emb_status emb_handle_outdated(const emb_table_handle *table)
                     EMB_QUOTE(table->name), table->dim);
 }
 
-static emb_status make_handle(emb_client *client, const char *name, const emb_table_stats *stats,
-                              emb_table_handle **table)
+emb_status emb_handle_make(emb_client *client, emb_bytes name, const emb_table_stats *stats,
+                           emb_table_handle **table)
 {
-    size_t name_bytes = strlen(name);
-    emb_table_handle *made = malloc(sizeof *made + name_bytes + 1);
+    emb_table_handle *made = malloc(sizeof *made + name.size + 1);
     if (!made)
         return emb_fail(&client->error, EMB_OOM, "no memory for a table handle");
     *made = (emb_table_handle){
         .client = client, .dim = stats->dim, .dtype = stats->dtype, .state_dim = stats->state_dim};
-    made->name = (emb_bytes){memcpy(made->name_text, name, name_bytes + 1), name_bytes};
+    made->name = (emb_bytes){memcpy(made->name_text, name.data, name.size), name.size};
+    made->name_text[name.size] = '\0';
     DL_APPEND(client->tables, made);
     *table = made;
     return EMB_OK;
@@ -146,7 +146,7 @@ emb_status emb_create(emb_client *client, const char *name, size_t dim, emb_dtyp
     if (stats.dim != dim || stats.dtype != dtype)
         return emb_fail(&client->error, EMB_ERR, "table %s was replaced while it was being opened",
                         EMB_QUOTE(words[1]));
-    return make_handle(client, name, &stats, table);
+    return emb_handle_make(client, emb_bytes_of(name), &stats, table);
 }
 
 emb_status emb_alter(emb_client *client, const char *name, const char *options)
@@ -155,23 +155,18 @@ emb_status emb_alter(emb_client *client, const char *name, const char *options)
     return call_with_options(client, words, 2, options, false);
 }
 
-static emb_bytes text_of(const redisReply *reply)
-{
-    return (emb_bytes){reply->str ? reply->str : "", reply->len};
-}
-
 static emb_status read_stats(const redisReply *map, emb_table_stats *stats, emb_error *error)
 {
     emb_bytes dtype = EMB_WORD("");
     emb_optimizer_kind optimizer = EMB_SGD;
     *stats = (emb_table_stats){0};
     for (size_t i = 0; i + 1 < map->elements; i += 2) {
-        emb_bytes key = text_of(map->element[i]);
+        emb_bytes key = emb_reply_bytes(map->element[i]);
         const redisReply *value = map->element[i + 1];
         if (emb_bytes_is(key, "dim"))
             stats->dim = value->integer;
         else if (emb_bytes_is(key, "dtype"))
-            dtype = text_of(value);
+            dtype = emb_reply_bytes(value);
         else if (emb_bytes_is(key, "rows"))
             stats->rows = value->integer;
         else if (emb_bytes_is(key, "bytes"))
@@ -179,7 +174,7 @@ static emb_status read_stats(const redisReply *map, emb_table_stats *stats, emb_
         else if (emb_bytes_is(key, "step"))
             stats->step = value->integer;
         else if (emb_bytes_is(key, "optimizer"))
-            EMB_TRY(emb_optimizer_parse(text_of(value), &optimizer, error));
+            EMB_TRY(emb_optimizer_parse(emb_reply_bytes(value), &optimizer, error));
     }
     if (stats->dim < 1 || stats->dim > EMB_MAX_DIM)
         return emb_fail(error, EMB_IO, "expected a dim from 1 to %d in the reply, got %zu",
@@ -203,7 +198,7 @@ emb_status emb_open(emb_client *client, const char *name, emb_table_handle **tab
     emb_table_stats stats;
     *table = NULL;
     EMB_TRY(emb_info(client, name, &stats));
-    return make_handle(client, name, &stats, table);
+    return emb_handle_make(client, emb_bytes_of(name), &stats, table);
 }
 
 emb_status emb_list(emb_client *client, emb_response **names)

@@ -49,6 +49,21 @@ static emb_status name_writer(emb_pending *pending)
     return EMB_OK;
 }
 
+emb_status emb_pending_mark(emb_pending *pending, emb_bytes *words, size_t *count, char *digits)
+{
+    if (pending->client->link.options.no_resend)
+        return EMB_OK;
+    if (pending->sequence == 0 && name_writer(pending) != EMB_OK) {
+        emb_pending_release(pending);
+        return pending->client->error.code;
+    }
+    words[(*count)++] = EMB_WORD("ONCE");
+    words[(*count)++] = (emb_bytes){pending->writer, sizeof pending->writer};
+    words[(*count)++] = (emb_bytes){digits, emb_integer_format(++pending->sequence, digits)};
+    pending->request.repeatable = true;
+    return EMB_OK;
+}
+
 static emb_status store_result(emb_pending *pending)
 {
     if (pending->task.deleted)
@@ -69,15 +84,8 @@ static emb_status submit(write_command *command, emb_pending **later)
                                       .finish = store_result,
                                       .deleted = command->deleted,
                                       .step = command->step};
-    if (!client->link.options.no_resend) {
-        if (pending->sequence == 0 && name_writer(pending) != EMB_OK) {
-            emb_pending_release(pending);
-            return client->error.code;
-        }
-        add_option(command, EMB_WORD("ONCE"), (emb_bytes){pending->writer, sizeof pending->writer});
-        command->words[command->word_count++] = spell(command, ++pending->sequence);
-        pending->request.repeatable = true;
-    }
+    EMB_TRY(emb_pending_mark(pending, command->words, &command->word_count,
+                             command->numbers[command->number_count++]));
     EMB_TRY(emb_pending_start(pending, command->words, command->word_count));
     return emb_pending_hand_over(pending, later);
 }

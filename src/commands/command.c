@@ -4,9 +4,13 @@
 
 #include "commands/groups.h"
 
-const emb_command_group *const emb_engine_groups[] = {&emb_table_commands,    &emb_row_commands,
-                                                      &emb_training_commands, &emb_stage_commands,
-                                                      &emb_dump_commands,     NULL};
+const emb_command_group *const emb_engine_groups[] = {&emb_table_commands,
+                                                      &emb_row_commands,
+                                                      &emb_training_commands,
+                                                      &emb_search_commands,
+                                                      &emb_stage_commands,
+                                                      &emb_dump_commands,
+                                                      NULL};
 
 emb_status emb_command_run(emb_call *call)
 {

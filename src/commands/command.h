@@ -34,6 +34,8 @@ typedef struct emb_param {
     bool multiple;
     const struct emb_param *const *children; /* ends with NULL */
     const char *summary;
+    /* For a `multiple` one whose items may hold keywords: how many of the words the next takes. */
+    size_t (*item_words)(const emb_bytes *words, size_t count);
 } emb_param;
 
 #define EMB_PARAMS(...) ((const emb_param *const[]){__VA_ARGS__, NULL})

@@ -9,5 +9,6 @@ extern const emb_command_group emb_row_commands;
 extern const emb_command_group emb_stage_commands;
 extern const emb_command_group emb_dump_commands;
 extern const emb_command_group emb_training_commands;
+extern const emb_command_group emb_search_commands;
 
 #endif

@@ -116,6 +116,11 @@ emb_status emb_span_next_vector(emb_call *call, emb_span *span, emb_bytes *text)
         while (pieces.count < span->count && !holds(pieces.words[pieces.count - 1], ']'))
             pieces.count++;
     *span = (emb_span){span->words + pieces.count, span->count - pieces.count};
+    return emb_span_join(call, pieces, text);
+}
+
+emb_status emb_span_join(emb_call *call, emb_span pieces, emb_bytes *text)
+{
     *text = pieces.words[0];
     if (pieces.count == 1)
         return EMB_OK;
@@ -173,6 +178,14 @@ emb_status emb_arg_slices(emb_call *call, emb_record *record)
     return EMB_OK;
 }
 
+emb_status emb_arg_mark(emb_call *call, const emb_record *sent, emb_mark *mark)
+{
+    int64_t number = 0;
+    EMB_TRY(emb_arg_integer(call, &seq, 0, INT64_MAX, &number));
+    *mark = emb_mark_make(emb_arg(call, &writer), number, sent);
+    return EMB_OK;
+}
+
 emb_status emb_call_write(emb_call *call, emb_record *record, int64_t *result)
 {
     emb_record whole = *record;
@@ -182,9 +195,7 @@ emb_status emb_call_write(emb_call *call, emb_record *record, int64_t *result)
         whole.parts[EMB_PART_SCALE] = (emb_bytes){(const char *)&scale, sizeof scale};
     emb_mark mark;
     if (emb_arg_given(call, &emb_param_once)) {
-        int64_t number;
-        EMB_TRY(emb_arg_integer(call, &seq, 0, INT64_MAX, &number));
-        mark = emb_mark_make(emb_arg(call, &writer), number, &whole);
+        EMB_TRY(emb_arg_mark(call, &whole, &mark));
         whole.parts[EMB_PART_ONCE] = (emb_bytes){(const char *)&mark, sizeof mark};
     }
     return emb_table_write(call->session, call->table, &whole, result);

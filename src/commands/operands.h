@@ -35,6 +35,12 @@ size_t emb_span_bytes(emb_span span);
 /* Takes the next vector from `span`, joining one that redis-cli split at its spaces. */
 emb_status emb_span_next_vector(emb_call *call, emb_span *span, emb_bytes *text);
 
+/* One or more words as one, with spaces between. */
+emb_status emb_span_join(emb_call *call, emb_span pieces, emb_bytes *text);
+
+/* The mark of a call that has ONCE. */
+emb_status emb_arg_mark(emb_call *call, const emb_record *sent, emb_mark *mark);
+
 /* Adds SCALE and ONCE, if given, and writes the record to the call's table. */
 emb_status emb_call_write(emb_call *call, emb_record *record, int64_t *result);
 

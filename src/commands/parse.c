@@ -77,7 +77,8 @@ static emb_status take_value(parser *self, const emb_param *param)
         self->at = self->end;
     } else if (param->multiple) {
         while (self->at < self->end && !introduced(self->options, *self->at))
-            self->at++;
+            self->at +=
+                param->item_words ? param->item_words(self->at, (size_t)(self->end - self->at)) : 1;
     } else if (param->type == EMB_PARAM_ONEOF) {
         return take_choice(self, param);
     } else if (param->type == EMB_PARAM_BLOCK) {
@@ -116,7 +117,7 @@ emb_status emb_call_parse(emb_call *call)
 
     call->match_count = 0;
     for (; params < self.options; params++)
-        if (!(*params)->optional || self.at < self.end)
+        if (!(*params)->optional || (self.at < self.end && !introduced(self.options, *self.at)))
             EMB_TRY(take(&self, *params));
     while (self.at < self.end) {
         const emb_param *option = introduced(self.options, *self.at);

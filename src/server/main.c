@@ -1,6 +1,7 @@
 /* embstore-server. */
 #include <stdlib.h>
 
+#include "expr/operator.h"
 #include "server/reference.h"
 #include "server/server.h"
 
@@ -21,6 +22,8 @@ static bool print_what_is_asked(char **argv, const emb_registry *registry)
             emb_print_command_reference(registry, stdout);
         else if (is(*argv, "--reference") && is(argv[1], "settings"))
             emb_print_settings_reference(stdout);
+        else if (is(*argv, "--reference") && is(argv[1], "operators"))
+            emb_operators_print_reference(stdout);
         else
             continue;
         return true;

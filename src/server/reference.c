@@ -20,7 +20,7 @@ static void print_indented(const char *text, FILE *out)
 void emb_print_help(FILE *out)
 {
     PRINT("Usage: embstore-server [FILE.conf] [--name value]...\n"
-          "       embstore-server --help | --version | --reference commands|settings\n\n"
+          "       embstore-server --help | --version | --reference commands|settings|operators\n\n"
           "Serves tables of embeddings over the Redis protocol and shared memory. A conf\n"
           "file has one `name value` a line, and flags win over it.\n\n");
     for (const emb_setting *setting = emb_setting_list; setting->name; setting++) {

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "commands/programs.h"
+
 const int64_t emb_latency_bounds_us[] = {10,     25,     50,      100,     250,   500,
                                          1000,   2500,   5000,    10000,   25000, 50000,
                                          100000, 250000, 1000000, 10000000};
@@ -27,8 +29,9 @@ static void add_group(emb_registry *registry, const emb_command_group *group)
 void emb_registry_init(emb_registry *registry)
 {
     static const emb_command_group *const own_groups[] = {
-        &emb_sharing_commands, &emb_connection_commands, &emb_transaction_commands,
-        &emb_admin_commands,   &emb_slowlog_commands,    &emb_introspection_commands};
+        &emb_expression_commands, &emb_predictor_commands,    &emb_sharing_commands,
+        &emb_connection_commands, &emb_transaction_commands,  &emb_admin_commands,
+        &emb_slowlog_commands,    &emb_introspection_commands};
     for (const emb_command_group *const *group = emb_engine_groups; *group; group++)
         add_group(registry, *group);
     for (size_t i = 0; i < EMB_COUNT_OF(own_groups); i++)

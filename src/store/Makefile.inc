@@ -3,7 +3,8 @@ libemb_store_la_SOURCES = src/store/admission.c src/store/admission.h src/store/
 	src/store/ages.h src/store/limits.c src/store/plan_admission.c src/store/plan_eviction.c \
 	src/store/apply.c src/store/plan.c src/store/plan.h \
 	src/store/batch.c src/store/batch.h src/store/catalog.c src/store/image.c \
-	src/store/image.h src/store/index.c src/store/index.h src/store/locks.c src/store/once.c \
+	src/store/image.h src/store/index.c src/store/index.h src/store/locks.c src/store/nearest.c src/store/nearest.h \
+	src/store/once.c \
 	src/store/once.h src/store/options.c src/store/query.c src/store/query.h src/store/record.c \
 	src/store/record.h src/store/restore.c src/store/rows.c src/store/rows.h src/store/spec.c \
 	src/store/spec.h src/store/store.c src/store/store.h src/store/table.c src/store/table.h \

@@ -103,7 +103,7 @@ void emb_plan_apply(emb_plan *self)
     if (self->applicants.count)
         emb_apply_admission(self);
     if (self->record.kind == EMB_RECORD_PUSH)
-        table->spec.step = self->result;
+        table->spec.step = self->step;
     if (batch->has_mark)
         emb_once_commit(table, &(emb_receipt){batch->mark, self->result});
 }

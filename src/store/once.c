@@ -101,3 +101,19 @@ void emb_once_free(emb_table *table)
     while (table->once.by_age)
         forget(table, table->once.by_age);
 }
+
+emb_status emb_table_recall(emb_session *session, emb_table *table, const emb_mark *mark,
+                            bool *is_resend, int64_t *result)
+{
+    const emb_receipt *repeat = NULL;
+    emb_table_lock(session, table);
+    emb_status status =
+        find(table, mark) ? emb_once_check(table, mark, &repeat, &session->error) : EMB_OK;
+    *is_resend = repeat != NULL;
+    if (repeat) {
+        *result = repeat->result;
+        session->journal_position = EMB_JOURNAL_END;
+    }
+    emb_table_unlock(table);
+    return status;
+}

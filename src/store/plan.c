@@ -71,8 +71,9 @@ static emb_status plan_push(emb_plan *self)
                         "expected a step from 1 to 2^63-1; the table is at %" PRId64, spec->step);
     begin_update(self);
     emb_update_as_push(&self->update, &optimizer, step);
-    self->result = EMB_MAX(step, spec->step);
-    return EMB_OK;
+    self->result = self->step = EMB_MAX(step, spec->step);
+    return emb_record_read(&self->record, EMB_PART_RESULT, &self->result, sizeof self->result,
+                           error);
 }
 
 static emb_status reserve_rows(emb_plan *self)
@@ -136,6 +137,7 @@ static emb_status plan_changes(emb_plan *self)
 
 emb_status emb_plan_make(emb_plan *self)
 {
+    self->table->rows.write_count++;
     const emb_receipt *repeat = NULL;
     if (self->batch.has_mark)
         EMB_TRY(emb_once_check(self->table, &self->batch.mark, &repeat, &self->session->error));

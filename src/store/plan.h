@@ -35,6 +35,7 @@ typedef struct emb_plan {
     emb_victims victims;
     uint32_t *numbers; /* of the batch's rows; NULL unless the table keeps ages */
     int64_t time_ns;
+    int64_t step; /* the table's, after a push */
     int64_t result;
     bool is_idle; /* it is a resend, or changes nothing: there is nothing to journal or apply */
 } emb_plan;

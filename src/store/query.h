@@ -58,6 +58,11 @@ size_t emb_table_state_bytes(const emb_table *table);
 emb_status emb_store_locate(emb_session *session, emb_bytes name, uint64_t *offset,
                             uint64_t *binding);
 
+/* Says whether a write with this mark was applied, and if so gives its result. Refuses a mark that
+ * is out of order, as the write would. */
+emb_status emb_table_recall(emb_session *session, emb_table *table, const emb_mark *mark,
+                            bool *is_resend, int64_t *result);
+
 /* Carries out all of `read`, and counts its hits and misses. */
 emb_status emb_table_read(emb_session *session, emb_table *table, emb_read *read);
 emb_status emb_table_pool(emb_session *session, emb_table *table, emb_pooled_read *read);

@@ -46,6 +46,7 @@ typedef enum emb_part {
     /* For rows from an image, which no limit refuses. Empty if the table keeps none. */
     EMB_PART_STAMPS = 16, /* an int64 per id */
     EMB_PART_WRITES = 17, /* an int64 per id */
+    EMB_PART_RESULT = 18, /* 8 bytes: what a push and its resends give, in place of the step */
     EMB_PART_COUNT
 } emb_part;
 

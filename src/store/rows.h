@@ -12,6 +12,7 @@ typedef struct emb_rows {
     size_t listed_slabs; /* room in the list of slabs */
     uint64_t *live;      /* a bit for each slot */
     size_t live_words;
+    uint64_t write_count; /* of writes planned: while it stands, so do the rows */
 } emb_rows;
 
 /* Makes sure that emb_rows_take can be called `extra` times. Rows may move. */

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/words.h"
+#include "view/layout.h"
 
 enum { MOST_WORDS = 64, MOST_TEXT_BYTES = 4096 };
 
@@ -17,6 +18,9 @@ static option_set bit_of(const emb_option *option)
 
 emb_status emb_name_check(emb_bytes name, emb_error *error)
 {
+    if (name.size == strlen(EMB_PREDICTOR_TABLE) &&
+        memcmp(name.data, EMB_PREDICTOR_TABLE, name.size) == 0)
+        return EMB_OK;
     if (name.size < 1 || name.size > EMB_MAX_NAME_BYTES)
         return emb_fail(error, EMB_ERR, "expected a table name of 1 to %d bytes, got %zu",
                         EMB_MAX_NAME_BYTES, name.size);

@@ -3,6 +3,7 @@ TENSOR_KERNELS = src/tensor/kernels/f32.c src/tensor/kernels/f64.c
 noinst_LTLIBRARIES += libemb_tensor.la
 libemb_tensor_la_SOURCES = $(TENSOR_KERNELS) \
 	src/tensor/choices.h \
+	src/tensor/compute.c src/tensor/compute.h \
 	src/tensor/convert.c src/tensor/convert.h \
 	src/tensor/cpu.c src/tensor/cpu.h \
 	src/tensor/decimal.h src/tensor/decimal_read.c src/tensor/decimal_shortest.c \
@@ -17,7 +18,7 @@ libemb_tensor_la_SOURCES = $(TENSOR_KERNELS) \
 	src/tensor/kernels/convert.h src/tensor/kernels/kernels.h src/tensor/kernels/pool.h \
 	src/tensor/kernels/random.h src/tensor/kernels/simd.h src/tensor/kernels/simd_avx.h \
 	src/tensor/kernels/simd_baseline.h src/tensor/kernels/steps.h src/tensor/kernels/update.h \
-	src/tensor/kernels/values.h
+	src/tensor/kernels/folds.h src/tensor/kernels/maps.h src/tensor/kernels/values.h
 libemb_tensor_la_LIBADD = libkernels_avx2.la libkernels_avx512.la
 
 # The kernels twice more. Off x86-64 these get no flags, and are never chosen.

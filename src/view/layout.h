@@ -20,6 +20,10 @@
 
 #define EMB_NO_ROW UINT32_MAX
 
+/* The name of the table that holds the predictors. It is not printable, and is left out of lists.
+ */
+#define EMB_PREDICTOR_TABLE "\037predictors"
+
 enum {
     EMB_BUCKET_SLOTS = 10,
     EMB_SEGMENT_SHIFT = 15,

@@ -5,6 +5,7 @@
 #ifndef EMB_TENSOR_KERNELS_KERNELS_H
 #define EMB_TENSOR_KERNELS_KERNELS_H
 
+#include "tensor/compute.h"
 #include "tensor/cpu.h"
 #include "tensor/init.h"
 #include "tensor/pool.h"
@@ -29,6 +30,7 @@ typedef struct emb_dtype_kernels {
     emb_update_kernel *push[EMB_OPTIMIZER_COUNT];
     emb_pool_kernel *pool_sum;
     emb_pool_kernel *pool_max;
+    emb_fold_kernel *fold[EMB_FOLD_COUNT];
 } emb_dtype_kernels;
 
 typedef struct emb_kernels {
@@ -38,6 +40,8 @@ typedef struct emb_kernels {
     size_t (*add)(size_t dim, void *sum, double weight, const void *vector);
     void (*fill)(void *vector, size_t dim, double value);
     void (*divide)(void *vector, size_t dim, double divisor);
+    emb_map_kernel *map[EMB_MAP_COUNT];
+    void (*product)(emb_product sizes, const void *x, const void *y, void *out);
 
     /* Among the f32 kernels only. */
     bool (*all_storable)(emb_dtype dtype, const void *values, size_t count);

@@ -1,0 +1,302 @@
+/* The operators that work along an axis. Each reads its operands once and in order, but for the
+ * right side of a matrix product. */
+#include "expr/rules.h"
+#include "tensor/scalar.h"
+
+/* What normalize divides a row by, at the least. */
+#define LEAST_NORM 1e-12
+
+static void drop_axis(emb_node *node, const emb_dims *from, size_t axis)
+{
+    node->kept = *from;
+    node->kept.sizes[axis] = 1;
+    node->dims.rank = 0;
+    for (size_t i = 0; i < from->rank; i++)
+        if (i != axis)
+            node->dims.sizes[node->dims.rank++] = from->sizes[i];
+    node->length = from->sizes[axis];
+    node->unit = node->inner = emb_dims_count(from, axis + 1);
+}
+
+emb_node *emb_shape_reduce(emb_graph *graph, emb_node *node)
+{
+    const emb_node *x = node->args[0];
+    int64_t keep = 0;
+    size_t axis;
+    if (node->args[1] == &emb_left_out) {
+        for (; node->kept.rank < x->dims.rank; node->kept.rank++)
+            node->kept.sizes[node->kept.rank] = 1;
+        node->length = x->count;
+        node->inner = 1;
+    } else if (emb_node_axis(graph, node, 1, &axis)) {
+        drop_axis(node, &x->dims, axis);
+    } else {
+        return NULL;
+    }
+    if (!emb_node_integer(graph, node, 2, &keep))
+        return NULL;
+    if (node->length == 0 && node->op->map == EMB_MAP_MAXIMUM)
+        return EMB_REFUSE(graph, "expected at least one value, got the shape %s",
+                          EMB_DIMS(&x->dims));
+    node->dims = keep ? node->kept : node->dims;
+    node->cost = node->length;
+    return emb_node_add(graph, node);
+}
+
+emb_node *emb_shape_mean(emb_graph *graph, emb_node *node)
+{
+    emb_node *sum = EMB_CALL(graph, "sum", node->args[0], node->args[1], node->args[2]);
+    return sum ? EMB_CALL(graph, "divide", sum, emb_node_whole(graph, (int64_t)sum->length)) : NULL;
+}
+
+/* Reduces `length` runs of `inner` elements, from `first` on, to one run. */
+static emb_status reduce_runs(emb_graph *graph, const emb_node *node, size_t first, char *out)
+{
+    EMB_TRY(emb_node_copy(graph, node->args[0], first, node->inner, out));
+    for (size_t done = node->inner, count; done < node->length * node->inner; done += count) {
+        char *total = out + emb_node_bytes(node, done % node->inner);
+        count = node->inner - done % node->inner;
+        const char *values = emb_node_fetch(graph, node->args[0], first + done, &count);
+        if (!values)
+            return graph->error->code;
+        EMB_TRY(emb_node_map(graph, node->op->map, node->dtype, total, values, count, total));
+    }
+    return EMB_OK;
+}
+
+/* Reduces `length` adjacent floats in pieces, whose total is kept in f64. */
+static emb_status reduce_long(emb_graph *graph, const emb_node *node, emb_fold_kernel *fold,
+                              size_t first, char *out)
+{
+    double total = node->op->map == EMB_MAP_ADD ? 0 : -INFINITY;
+    for (size_t end = first + node->length, count; first < end; first += count) {
+        count = EMB_MIN(end - first, EMB_BLOCK);
+        emb_strided piece = {emb_node_fetch(graph, node->args[0], first, &count), 0};
+        if (!piece.first)
+            return graph->error->code;
+        fold(piece, piece, 1, count, out);
+        double part = emb_real_load(node->dtype, out, 0);
+        (void)emb_compute_map(node->op->map, EMB_F64, &total, &part, 1, &total);
+    }
+    emb_real_store(node->dtype, out, 0, total);
+    return EMB_OK;
+}
+
+static emb_status reduce_rows(emb_graph *graph, const emb_node *node, size_t row, size_t end,
+                              char *out)
+{
+    const size_t length = node->length;
+    emb_fold_kernel *fold =
+        emb_compute_fold(node->op->map == EMB_MAP_ADD ? EMB_FOLD_SUM : EMB_FOLD_MAX, node->dtype);
+    for (size_t rows; row < end; row += rows, out += emb_node_bytes(node, rows)) {
+        size_t count = (end - row) * length;
+        emb_strided values = {emb_node_fetch(graph, node->args[0], row * length, &count),
+                              emb_node_bytes(node, length)};
+        if (!values.first)
+            return graph->error->code;
+        rows = length <= EMB_BLOCK ? count / length : 0;
+        if (rows > 0)
+            fold(values, values, rows, length, out);
+        else
+            EMB_TRY(reduce_long(graph, node, fold, row * length, out));
+        rows += rows == 0;
+    }
+    return EMB_OK;
+}
+
+emb_status emb_run_reduce(emb_graph *graph, emb_node *node, size_t first, size_t count, char *out)
+{
+    if (node->length == 0) {
+        memset(out, 0, emb_node_bytes(node, count));
+        return EMB_OK;
+    }
+    if (node->inner == 1 && node->dtype != EMB_I64)
+        return reduce_rows(graph, node, first, first + count, out);
+    for (size_t done = 0; done < count; done += node->inner)
+        EMB_TRY(reduce_runs(graph, node, (first + done) * node->length,
+                            out + emb_node_bytes(node, done)));
+    return EMB_OK;
+}
+
+emb_node *emb_shape_dot(emb_graph *graph, emb_node *node)
+{
+    const emb_dims *x = &node->args[0]->dims;
+    const emb_dims *y = &node->args[1]->dims;
+    size_t length = emb_dims_last(x);
+    if (x->rank == 0 || y->rank == 0 || length != emb_dims_last(y))
+        return EMB_REFUSE(graph, "expected last axes of one size, got %s and %s", EMB_DIMS(x),
+                          EMB_DIMS(y));
+    if (!emb_node_match(graph, node, 0))
+        return NULL;
+    if (node->dtype == EMB_I64 || length == 0 || length > EMB_BLOCK)
+        return EMB_CALL(graph, "sum", EMB_CALL(graph, "multiply", node->args[0], node->args[1]),
+                        emb_node_whole(graph, -1), emb_node_whole(graph, 0));
+    drop_axis(node, &node->args[0]->dims, node->args[0]->dims.rank - 1);
+    node->cost = length;
+    return emb_node_add(graph, node);
+}
+
+/* Lowers `rows` to how many there are from `row` on. One row that is broadcast is read in place. */
+static emb_strided fetch_rows(emb_graph *graph, emb_node *node, size_t row, size_t *rows)
+{
+    size_t length = emb_dims_last(&node->dims);
+    emb_node *source = node->args[0];
+    if (node->is_view && node->op->shape == emb_shape_broadcast && !source->is_view &&
+        source->count == length && emb_dims_last(&source->dims) == length)
+        return (emb_strided){emb_node_fetch(graph, source, 0, &length), 0};
+    size_t count = *rows * length;
+    const char *first = emb_node_fetch(graph, node, row * length, &count);
+    *rows = length ? count / length : *rows;
+    return (emb_strided){first, emb_node_bytes(node, length)};
+}
+
+emb_status emb_run_dot(emb_graph *graph, emb_node *node, size_t first, size_t count, char *out)
+{
+    for (size_t end = first + count; first < end; first += count) {
+        count = end - first;
+        emb_strided x = fetch_rows(graph, node->args[0], first, &count);
+        emb_strided y = x.first ? fetch_rows(graph, node->args[1], first, &count) : x;
+        if (!y.first)
+            return graph->error->code;
+        emb_compute_fold(EMB_FOLD_DOT, node->dtype)(x, y, count, node->length, out);
+        out += emb_node_bytes(node, count);
+    }
+    return EMB_OK;
+}
+
+emb_node *emb_shape_normalize(emb_graph *graph, emb_node *node)
+{
+    node->dims = node->args[0]->dims;
+    if (node->dims.rank == 0)
+        return EMB_REFUSE(graph, "expected at least one axis, got a single value");
+    node->unit = emb_dims_last(&node->dims);
+    node->args[0]->needs_whole_rows = true;
+    return emb_node_add(graph, node);
+}
+
+/* For a row whose squares overflow. */
+static double careful_norm(emb_dtype work, const char *row, size_t length)
+{
+    const double shrink = work == EMB_F64 ? 0x1p-600 : 1;
+    double squares = 0;
+    for (size_t i = 0; i < length; i++) {
+        double value = emb_real_load(work, row, i) * shrink;
+        squares += value * value;
+    }
+    return sqrt(squares) / shrink;
+}
+
+emb_status emb_run_normalize(emb_graph *graph, emb_node *node, size_t first, size_t count,
+                             char *out)
+{
+    const emb_dtype work = node->dtype;
+    size_t length = node->unit;
+    for (size_t end = first + count; first < end;
+         first += length, out += emb_node_bytes(node, length)) {
+        emb_strided row = {emb_node_fetch(graph, node->args[0], first, &length), 0};
+        if (!row.first)
+            return graph->error->code;
+        double held;
+        emb_compute_fold(EMB_FOLD_SQUARES, work)(row, row, 1, length, &held);
+        double norm = sqrt(emb_real_load(work, &held, 0));
+        norm = isinf(norm) ? careful_norm(work, row.first, length) : norm;
+        emb_real_store(work, &held, 0, norm < LEAST_NORM ? LEAST_NORM : norm);
+        emb_compute_fill(work, &held, length, out);
+        (void)emb_compute_map(EMB_MAP_DIVIDE, work, row.first, out, length, out);
+    }
+    return EMB_OK;
+}
+
+/* The node itself is always [batch, rows, depth] times [batch, depth, columns]. */
+emb_node *emb_shape_matmul(emb_graph *graph, emb_node *node)
+{
+    emb_node **args = node->args;
+    const emb_dims x = args[0]->dims;
+    const emb_dims y = args[1]->dims;
+    size_t depth = emb_dims_last(&x);
+    if (x.rank == 0 || y.rank == 0 || depth != y.sizes[y.rank > 1 ? y.rank - 2 : 0])
+        return EMB_REFUSE(graph, "cannot multiply %s by %s", EMB_DIMS(&x), EMB_DIMS(&y));
+    if (y.rank > 2 && !emb_node_match(graph, node, 3))
+        return NULL;
+    size_t columns = y.rank > 1 ? emb_dims_last(&y) : 1;
+    emb_dims result = args[0]->dims;
+    result.rank--;
+    size_t rows = y.rank > 2 ? emb_dims_last(&result) : emb_dims_count(&result, 0);
+    size_t batch = 1;
+    for (size_t axis = 0; y.rank > 2 && axis + 1 < result.rank; axis++)
+        batch *= result.sizes[axis];
+    result.rank -= y.rank > 2 && x.rank == 1;
+    if (y.rank > 1)
+        result.sizes[result.rank++] = columns;
+
+    args[0] = emb_node_reshape(graph, args[0], &(emb_dims){3, {batch, rows, depth}});
+    args[1] = emb_node_reshape(graph, args[1], &(emb_dims){3, {batch, depth, columns}});
+    node->dims = (emb_dims){3, {batch, rows, columns}};
+    node->unit = columns;
+    node->cost = depth * (node->dtype == EMB_I64 ? 4 : 1);
+    emb_node *product = emb_node_add(graph, node);
+    if (!product)
+        return NULL;
+    product->args[0]->needs_whole_rows = product->args[1]->is_held = true;
+    return emb_node_reshape(graph, product, &result);
+}
+
+emb_status emb_run_matmul(emb_graph *graph, emb_node *node, size_t first, size_t count, char *out)
+{
+    const size_t batch_rows = node->dims.sizes[1];
+    emb_product sizes = {0, emb_dims_last(&node->args[0]->dims), node->unit};
+    for (size_t row = first / sizes.columns, end = row + count / sizes.columns; row < end;
+         row += sizes.rows) {
+        sizes.rows = EMB_MIN(end - row, batch_rows - row % batch_rows);
+        size_t left = sizes.rows * sizes.depth;
+        size_t right = sizes.depth * sizes.columns;
+        const char *y = emb_node_fetch(graph, node->args[1], row / batch_rows * right, &right);
+        const char *x = y ? emb_node_fetch(graph, node->args[0], row * sizes.depth, &left) : NULL;
+        if (!x)
+            return graph->error->code;
+        sizes.rows = sizes.depth ? left / sizes.depth : sizes.rows;
+        if (!emb_compute_product(node->dtype, sizes, x, y, out))
+            return emb_fail(graph->error, EMB_ERR, "the result overflows i64");
+        out += emb_node_bytes(node, sizes.rows * sizes.columns);
+    }
+    return EMB_OK;
+}
+
+emb_node *emb_shape_concat(emb_graph *graph, emb_node *node)
+{
+    emb_node higher = *node;
+    higher.args[0] = node->args[node->args[1]->dims.rank > node->args[0]->dims.rank];
+    size_t axis;
+    if (!emb_node_axis(graph, &higher, 2, &axis) ||
+        !emb_node_match(graph, node, 1U << (higher.args[0]->dims.rank - 1 - axis)))
+        return NULL;
+    node->dims = node->args[0]->dims;
+    node->dims.sizes[axis] += node->args[1]->dims.sizes[axis];
+    node->length = node->args[0]->dims.sizes[axis];
+    node->inner = emb_dims_count(&node->args[0]->dims, axis + 1);
+    node->axis = axis;
+    return emb_node_add(graph, node);
+}
+
+emb_status emb_run_concat(emb_graph *graph, emb_node *node, size_t first, size_t count, char *out)
+{
+    const size_t both = node->dims.sizes[node->axis] * node->inner;
+    const size_t sides[] = {node->length * node->inner, both - node->length * node->inner};
+    for (size_t end = first + count; first < end; first += count) {
+        size_t side = first % both >= sides[0];
+        size_t within = first % both - (side ? sides[0] : 0);
+        count = EMB_MIN(end - first, sides[side] - within);
+        EMB_TRY(emb_node_copy(graph, node->args[side], first / both * sides[side] + within, count,
+                              out));
+        out += emb_node_bytes(node, count);
+    }
+    return EMB_OK;
+}
+
+emb_node *emb_gradient_concat(emb_graph *graph, emb_node *node, size_t operand)
+{
+    emb_node *joint = emb_node_whole(graph, (int64_t)node->length);
+    emb_node *open = (emb_node *)&emb_left_out;
+    return EMB_CALL(graph, "slice", node->gradient, emb_node_whole(graph, (int64_t)node->axis),
+                    operand ? joint : open, operand ? open : joint, open);
+}

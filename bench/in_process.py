@@ -25,7 +25,7 @@ class Operation(NamedTuple):
 def draw_ids(options: argparse.Namespace, rng: np.random.Generator) -> Ids:
     fractions = rng.random(options.batch)
     places = (options.rows + 1) ** fractions - 1 if options.zipf else options.rows * fractions
-    return np.minimum(places, options.rows - 1).astype(np.int64)
+    return np.asarray(np.minimum(places, options.rows - 1), np.int64)
 
 
 def spread(places: Ids) -> Ids:

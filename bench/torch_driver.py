@@ -92,6 +92,6 @@ def fbgemm_push(options: Namespace) -> Operation:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    torch.sparse.check_sparse_tensor_invariants.disable()  # type: ignore[no-untyped-call]
+    torch.sparse.check_sparse_tensor_invariants.disable()
     operations = index_select, pool, push, fbgemm_pool, fbgemm_push
     main(f"PyTorch {torch.__version__}", {each.__name__: each for each in operations})

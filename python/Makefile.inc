@@ -1,2 +1,2 @@
-# By pattern, like pytest's files, so that a new module needs no line here.
-EXTRA_DIST += $(shell cd $(srcdir) && find python examples -name '*.py' -o -name py.typed)
+# Python files go by pattern, like pytest's, so that a new module needs no line here.
+EXTRA_DIST += $(shell cd $(srcdir) && find bench examples python -name '*.py' -o -name py.typed)

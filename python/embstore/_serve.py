@@ -49,7 +49,7 @@ class _Server:
         descriptor = self._log_file.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
 
-    def _spawn(self, *command: str | Path, stdin: Any, stdout: int) -> subprocess.Popen[bytes]:
+    def _spawn(self, *command: str, stdin: Any, stdout: int) -> subprocess.Popen[bytes]:
         # In a session of its own, so that Ctrl-C stops the caller's work and not the server.
         process = subprocess.Popen(
             command, stdin=stdin, stdout=stdout, stderr=self._log_file, start_new_session=True
@@ -60,10 +60,10 @@ class _Server:
 
     def start(self, settings: Mapping[str, object]) -> str:
         """Waits until the server is ready, and gives its address."""
-        command = PROGRAMS / "embstore-server", *_flags(settings, self.folder)
+        command = str(PROGRAMS / "embstore-server"), *_flags(settings, self.folder)
         self._process = self._spawn(*command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
         # If this process is killed, the folder still goes once the server has ended.
-        sweep = "sh", "-c", 'while read -r _; do :; done; exec rm -rf -- "$0"', self.folder
+        sweep = "sh", "-c", 'while read -r _; do :; done; exec rm -rf -- "$0"', str(self.folder)
         self._spawn(*sweep, stdin=self._process.stdout, stdout=subprocess.DEVNULL)
         while not (ready := re.search(r"ready: tcp=(\S*) unix=(.*)\n", self._log)):
             if self._process.returncode is not None:

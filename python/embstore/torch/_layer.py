@@ -119,7 +119,8 @@ class Layer(torch.nn.Module):
             anchor.register_hook(_weak_hook(self._drop_if_zeroed))
             anchor.register_post_accumulate_grad_hook(_weak_hook(self._gather))
             self._watched = [anchor]
-        rows: Tensor = _Lookup.apply(anchor, self, batch, shape)  # type: ignore[no-untyped-call]
+        apply: Callable[..., Tensor] = _Lookup.apply
+        rows = apply(anchor, self, batch, shape)
         return rows.to(device, anchor.dtype)
 
     # Backward

@@ -249,5 +249,6 @@ void emb_response_free(emb_response *response);
 #endif
 
 #include "query.h"
+#include "serving.h"
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* How a call ended. EMB_ERR to EMB_LOADING are the codes that the server's errors begin with. */
+/* How a call ended. EMB_ERR to EMB_RESYNC are the codes that the server's errors begin with. */
 typedef enum emb_status {
     EMB_OK = 0,
     EMB_ERR,     /* the request was wrong, and changed nothing */
@@ -14,6 +14,7 @@ typedef enum emb_status {
     EMB_NOPERM,  /* the connection may only read */
     EMB_MISCONF, /* the server cannot write to its disk, so it refuses writes */
     EMB_LOADING, /* the server is still reading its data */
+    EMB_RESYNC,  /* a cursor of the change feed no longer holds: start again */
     EMB_IO,      /* a connection or a file failed */
     EMB_TIMEOUT  /* the other side did not answer in time */
 } emb_status;

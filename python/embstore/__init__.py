@@ -15,6 +15,7 @@ from ._errors import (
     OutOfMemoryError,
     ReadOnlyError,
     RequestError,
+    ResyncError,
     TimedOutError,
 )
 from ._queries import Predictor
@@ -33,6 +34,7 @@ __all__ = [
     "Predictor",
     "ReadOnlyError",
     "RequestError",
+    "ResyncError",
     "Store",
     "Table",
     "TimedOutError",

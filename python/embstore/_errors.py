@@ -35,6 +35,10 @@ class LoadingError(Error):
     """The server is still reading its data."""
 
 
+class ResyncError(Error):
+    """A cursor of the change feed no longer holds. Start again, with a new copy."""
+
+
 class ConnectionFailedError(Error, ConnectionError):
     """The server cannot be reached. A write was applied once or not at all."""
 
@@ -51,6 +55,7 @@ BY_STATUS: dict[int, type[Error]] = {
     lib.EMB_NOPERM: ReadOnlyError,
     lib.EMB_MISCONF: DiskError,
     lib.EMB_LOADING: LoadingError,
+    lib.EMB_RESYNC: ResyncError,
     lib.EMB_IO: ConnectionFailedError,
     lib.EMB_TIMEOUT: TimedOutError,
 }

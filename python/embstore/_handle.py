@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._arrays import Array, as_dtype, as_output, dtype_for
+from ._client import Client
 from ._library import lib
 from ._session import Session
 
@@ -39,15 +40,18 @@ class Handle:
     def __repr__(self) -> str:
         return f"<embstore.Table {self.name!r} dim={self.dim} at {self.store.address}>"
 
+    def _handle_in(self, client: Client) -> Any:
+        handle = client.handles.get(self._key)
+        if handle is None:
+            handle = client.handles[self._key] = client.open_again(self.name, self.dim)
+        return handle
+
     def _call(self, function: Callable[..., int], *arguments: object) -> None:
         """Calls a function of libembstore whose first argument is the table's handle."""
         # Not through Session._client(): a context manager would double the cost of a small lookup.
         client = self.store._borrow()
         try:
-            handle = client.handles.get(self._key)
-            if handle is None:
-                handle = client.handles[self._key] = client.open_again(self.name, self.dim)
-            client.check(function(handle, *arguments))
+            client.check(function(self._handle_in(client), *arguments))
         finally:
             self.store._give_back(client)
 

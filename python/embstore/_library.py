@@ -22,7 +22,7 @@ else:
     _LIBRARY = PROGRAMS / ".libs/libembstore.so"
 
 ffi: Any = cffi.FFI()
-for _header in ("types.h", "embstore.h", "query.h"):
+for _header in ("types.h", "embstore.h", "query.h", "serving.h"):
     _text = (_HEADERS / _header).read_text(encoding="utf-8")
     # cffi has no preprocessor.
     ffi.cdef(re.sub(r"(?ms)^#ifdef __cplusplus$.*?^#endif$|^#[^\n]*", "", _text))

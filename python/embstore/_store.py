@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from ._client import Endpoint
 from ._library import c_string, ffi, lib
 from ._queries import Queries
+from ._serving import Models
 from ._table import Table
 from ._words import option_words, take_reply
 
@@ -19,7 +20,7 @@ def _name(name: str) -> bytes:
     return c_string(name, "a table's name")
 
 
-class Store(Queries):
+class Store(Queries, Models):
     """A server's tables. Get one from connect() or serve(), and use it from any thread."""
 
     _stop_server: Callable[[], object] | None = None

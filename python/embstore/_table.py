@@ -6,6 +6,7 @@ from typing import Any
 from ._library import c_string, lib
 from ._queries import Search
 from ._rows import Rows
+from ._serving import Feed
 from ._training import Training
 from ._words import option_words
 
@@ -16,7 +17,7 @@ def _info_value(value: bytes | int) -> str | int | float:
     return float(value) if re.fullmatch(rb"-?\d[\d.e+-]*", value) else value.decode()
 
 
-class Table(Rows, Training, Search):
+class Table(Rows, Training, Search, Feed):
     """A table of a store. Its methods are the EMB commands in lower case."""
 
     def info(self) -> dict[str, Any]:

@@ -31,7 +31,7 @@ const char *emb_status_name(emb_status code)
         [EMB_OK] = "OK",           [EMB_ERR] = "ERR",         [EMB_NOTABLE] = "NOTABLE",
         [EMB_OOM] = "OOM",         [EMB_NOAUTH] = "NOAUTH",   [EMB_NOPERM] = "NOPERM",
         [EMB_MISCONF] = "MISCONF", [EMB_LOADING] = "LOADING", [EMB_IO] = "IO",
-        [EMB_TIMEOUT] = "TIMEOUT",
+        [EMB_TIMEOUT] = "TIMEOUT", [EMB_RESYNC] = "RESYNC",
     };
     return (size_t)code < EMB_COUNT_OF(names) ? names[code] : "ERR";
 }

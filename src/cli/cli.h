@@ -2,6 +2,7 @@
 #ifndef EMB_CLI_CLI_H
 #define EMB_CLI_CLI_H
 
+#include <getopt.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -18,8 +19,14 @@ typedef struct emb_subcommand {
     emb_status (*run)(char **operands, emb_error *error);
 } emb_subcommand;
 
+/* As getopt_long, on the words that `run` got. Once `found` is negative, the operands are left. */
+emb_status emb_cli_next_flag(char **words, const struct option *options, int *found,
+                             emb_error *error);
+char **emb_cli_operands(char **words);
+
 extern const emb_subcommand emb_cli_import;
 extern const emb_subcommand emb_cli_export;
+extern const emb_subcommand emb_cli_sync;
 extern const emb_subcommand emb_cli_inspect;
 extern const emb_subcommand emb_cli_salvage;
 

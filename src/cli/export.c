@@ -1,8 +1,7 @@
 #include <inttypes.h>
 
 #include "cli/cli.h"
-#include "cli/transfer.h"
-#include "formats/writer.h"
+#include "cli/model.h"
 
 /* Whether the ids are 0 to `rows` - 1. Should that change meanwhile, the writer notices. */
 static emb_status has_row_numbers(emb_transfer *self, uint64_t rows, bool *is_dense)
@@ -31,19 +30,23 @@ static emb_status copy(emb_transfer *self, emb_download *download, emb_writer *w
     if (emb_writer_wants_order(writer))
         EMB_TRY(has_row_numbers(self, download->head.rows, &writer->is_dense));
     EMB_TRY(emb_download_run(download, job, &writer->sink));
-    EMB_TRY(emb_writer_finish(writer));
-    emb_job_note(job, "exported %" PRIu64 " rows of %" PRIu32 " %s values from %s", writer->written,
-                 writer->head.recipe.dim, emb_dtypes[writer->head.recipe.dtype].name,
-                 EMB_QUOTE(emb_bytes_of(job->table)));
-    return EMB_OK;
+    return emb_writer_finish(writer);
 }
 
 static emb_status work(emb_transfer *self)
 {
-    emb_download download;
+    if (!self->job.table)
+        return emb_model_export(self);
+    emb_download download = {0};
     emb_writer writer;
     emb_writer_init(&writer, self->format, &self->job, self->wanted);
-    emb_status status = copy(self, &download, &writer);
+    emb_status status =
+        self->checkpoint ? emb_model_export_table(self, &writer) : copy(self, &download, &writer);
+    if (status == EMB_OK)
+        emb_job_note(&self->job, "exported %" PRIu64 " rows of %" PRIu32 " %s values from %s",
+                     writer.written, writer.head.recipe.dim,
+                     emb_dtypes[writer.head.recipe.dtype].name,
+                     EMB_QUOTE(emb_bytes_of(self->job.table)));
     emb_writer_close(&writer);
     emb_response_free(download.encoded);
     return status;
@@ -61,12 +64,13 @@ static void print_flags(FILE *out)
 
 const emb_subcommand emb_cli_export = {
     .name = "export",
-    .operands = "TABLE FILE [FLAG]...",
+    .operands = "(TABLE FILE | --checkpoint NAME FOLDER) [FLAG]...",
     .least_operands = 2,
     .most_operands = SIZE_MAX,
     .summary = "Write a table of a running server to a file.",
     .details = "The file shows the table at one moment, and appears only once it is complete.\n"
-               "Text may be gzipped, as FILE.gz, or - for standard output.\n",
+               "Text may be gzipped, as FILE.gz, or - for standard output.\n"
+               "With no TABLE, the whole checkpoint becomes a snapshot in FOLDER.\n",
     .print_flags = print_flags,
     .run = export,
 };

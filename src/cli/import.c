@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "cli/cli.h"
-#include "cli/transfer.h"
+#include "cli/model.h"
 #include "cli/upload.h"
 
 /* One command, so that the server does all of it or none. */
@@ -48,6 +48,8 @@ static emb_status copy(emb_transfer *self, emb_upload *upload, emb_outfile *word
 
 static emb_status work(emb_transfer *self)
 {
+    if (!self->job.table)
+        return emb_model_import(self);
     emb_table_stats stats;
     emb_status status =
         self->replaces ? EMB_NOTABLE : emb_info(self->remote.client, self->job.table, &stats);
@@ -62,6 +64,7 @@ static emb_status work(emb_transfer *self)
     emb_upload upload;
     emb_outfile words = {0};
     emb_upload_init(&upload, &self->remote, &self->job, self->wanted, exists ? &stats : NULL);
+    upload.is_bare = self->for_serving;
     status = copy(self, &upload, &words);
     emb_close(self->remote.client);
     self->remote.client = NULL;
@@ -82,12 +85,13 @@ static void print_flags(FILE *out)
 
 const emb_subcommand emb_cli_import = {
     .name = "import",
-    .operands = "TABLE FILE [FLAG]...",
+    .operands = "(TABLE FILE | --replace SNAPSHOT) [FLAG]...",
     .least_operands = 2,
     .most_operands = SIZE_MAX,
     .summary = "Read a file's rows into a table on a running server.",
     .details = "The table is created, or if it exists, the rows are set in it. Nothing changes\n"
-               "unless the whole file is good. Text may be gzipped, or - for standard input.\n",
+               "unless the whole file is good. Text may be gzipped, or - for standard input.\n"
+               "With no TABLE, all of a snapshot's tables are swapped in at once.\n",
     .print_flags = print_flags,
     .run = import,
 };

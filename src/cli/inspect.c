@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "persist/folder.h"
 #include "persist/snapshot.h"
+#include "store/swap.h"
 
 typedef struct listing {
     uint64_t number;
@@ -75,6 +76,24 @@ static void inspect_snapshot(const char *path, survey *found)
     emb_manifest_free(&manifest);
 }
 
+static void note_rename(survey *found, listing *table, emb_bytes name)
+{
+    table->name = emb_quote(name);
+    for (listing *other = found->tables; other; other = other->hh.next)
+        other->dropped |= other != table && strcmp(other->name.text, table->name.text) == 0;
+}
+
+static void note_swap(survey *found, emb_bytes joined)
+{
+    while (joined.size) {
+        emb_quoted from = emb_quote(emb_swap_next_name(&joined));
+        emb_bytes to = emb_swap_next_name(&joined);
+        for (listing *table = found->tables; table; table = table->hh.next)
+            if (!table->dropped && strcmp(table->name.text, from.text) == 0)
+                note_rename(found, table, to);
+    }
+}
+
 static emb_status note_record(void *context, const emb_record *record, emb_error *error)
 {
     survey *found = context;
@@ -89,15 +108,14 @@ static emb_status note_record(void *context, const emb_record *record, emb_error
         return add_listing(found, record->table, name, options)
                    ? EMB_OK
                    : emb_fail(error, EMB_OOM, "no memory to list a table");
+    if (record->kind == EMB_RECORD_SWAP)
+        note_swap(found, name);
     listing *table;
     HASH_FIND(hh, found->tables, &record->table, sizeof record->table, table);
     if (!table)
         return EMB_OK;
-    if (record->kind == EMB_RECORD_RENAME) {
-        table->name = emb_quote(name);
-        for (listing *other = found->tables; other; other = other->hh.next)
-            other->dropped |= other != table && strcmp(other->name.text, table->name.text) == 0;
-    }
+    if (record->kind == EMB_RECORD_RENAME)
+        note_rename(found, table, name);
     table->dropped |= record->kind == EMB_RECORD_DROP;
     table->later_writes++;
     return EMB_OK;

@@ -5,7 +5,7 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const emb_subcommand *const subcommands[] = {&emb_cli_import, &emb_cli_export,
+static const emb_subcommand *const subcommands[] = {&emb_cli_import, &emb_cli_export, &emb_cli_sync,
                                                     &emb_cli_inspect, &emb_cli_salvage};
 
 static bool asks_for_help(const char *word)

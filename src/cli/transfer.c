@@ -1,7 +1,6 @@
 #include "cli/transfer.h"
 
-#include <getopt.h>
-
+#include "cli/cli.h"
 #include "cli/terminal.h"
 
 #define LOCAL_URL "127.0.0.1:7379"
@@ -10,7 +9,15 @@ static const emb_format *const formats[] = {&emb_format_redis, &emb_format_snaps
                                             EMB_FILE_FORMATS, NULL};
 
 /* They are numbered on from the hints. */
-enum { FLAG_URL = EMB_HINT_COUNT, FLAG_FORMAT, FLAG_DTYPE, FLAG_REPLACE, FLAG_COUNT };
+enum {
+    FLAG_URL = EMB_HINT_COUNT,
+    FLAG_FORMAT,
+    FLAG_DTYPE,
+    FLAG_REPLACE,
+    FLAG_SERVING,
+    FLAG_CHECKPOINT,
+    FLAG_COUNT
+};
 
 static const emb_hint_info *flag_at(unsigned index)
 {
@@ -19,8 +26,15 @@ static const emb_hint_info *flag_at(unsigned index)
         {"format", "NAME", "the format, where FILE's name does not tell"},
         {"dtype", "DTYPE", "converts the values"},
         {"replace", NULL, "swaps the finished table in for one that has its name"},
+        {"serving", NULL, "leaves a snapshot's optimizer state and limits behind"},
+        {"checkpoint", "NAME", "reads that checkpoint, not the present table"},
     };
     return index < EMB_HINT_COUNT ? &emb_hints[index] : &own[index - EMB_HINT_COUNT];
+}
+
+static bool takes_flag(unsigned index, bool is_export)
+{
+    return index < FLAG_REPLACE || is_export == (index == FLAG_CHECKPOINT);
 }
 
 static unsigned hints_of(const emb_format *format, bool is_export)
@@ -53,37 +67,53 @@ void emb_transfer_print_help(FILE *out, bool is_export)
         used |= hints_of(format, is_export);
     }
     (void)fputs("\nFlags:\n", out);
-    for (unsigned flag = EMB_HINT_COUNT; flag < (is_export ? FLAG_REPLACE : FLAG_COUNT); flag++)
-        print_flag(out, flag);
+    for (unsigned flag = EMB_HINT_COUNT; flag < FLAG_COUNT; flag++)
+        if (takes_flag(flag, is_export))
+            print_flag(out, flag);
     for (unsigned hint = 0; hint < EMB_HINT_COUNT; hint++)
         if (used >> hint & 1)
             print_flag(out, hint);
 }
 
-/* getopt takes the word before the first for the program's name, which is the subcommand's. */
 static emb_status read_words(emb_transfer *self, char **words, const char **given)
 {
     emb_error *error = self->job.error;
     struct option options[FLAG_COUNT + 1] = {0};
-    for (unsigned i = 0; i < (self->is_export ? FLAG_REPLACE : FLAG_COUNT); i++)
-        options[i] = (struct option){flag_at(i)->name, flag_at(i)->value != NULL, NULL, (int)i};
-    char **all = words - 1;
-    int count = 1;
-    while (all[count])
-        count++;
-    for (int found; (found = getopt_long(count, all, ":", options, NULL)) >= 0;) {
-        /* What follows '=' may be a password. */
-        emb_bytes flag = {all[optind - 1], strcspn(all[optind - 1], "=")};
-        if (found >= FLAG_COUNT)
-            return emb_fail(error, EMB_ERR, "%s %s; see --help",
-                            found == ':' ? "expected a value after" : "unknown flag",
-                            EMB_QUOTE(flag));
+    for (unsigned i = 0, count = 0; i < FLAG_COUNT; i++)
+        if (takes_flag(i, self->is_export))
+            options[count++] =
+                (struct option){flag_at(i)->name, flag_at(i)->value != NULL, NULL, (int)i};
+    for (int found;;) {
+        EMB_TRY(emb_cli_next_flag(words, options, &found, error));
+        if (found < 0)
+            break;
         given[found] = optarg ? optarg : "";
     }
-    if (count - optind != 2)
-        return emb_fail(error, EMB_ERR, "expected TABLE and FILE, got %d operands", count - optind);
-    self->job.table = all[optind];
-    self->job.path = all[optind + 1];
+    char **operands = emb_cli_operands(words);
+    int count = 0;
+    while (operands[count])
+        count++;
+    bool is_whole = count == 1 && (given[FLAG_REPLACE] || given[FLAG_CHECKPOINT]);
+    if (count != 2 && !is_whole)
+        return emb_fail(error, EMB_ERR, "expected TABLE and FILE, or %s, got %d operands",
+                        self->is_export ? "--checkpoint and FOLDER" : "--replace and SNAPSHOT",
+                        count);
+    self->job.table = is_whole ? NULL : operands[0];
+    self->job.path = operands[count - 1];
+    return EMB_OK;
+}
+
+/* A whole model is a snapshot, and goes out as it is. */
+static emb_status check_whole(const emb_transfer *self, const char **given)
+{
+    for (unsigned flag = 0; flag < FLAG_REPLACE; flag++) {
+        bool is_fit =
+            flag == FLAG_URL || (flag == FLAG_DTYPE && !self->is_export) ||
+            (flag == FLAG_FORMAT && given[flag] && !strcmp(given[flag], emb_format_snapshot.name));
+        if (given[flag] && !is_fit)
+            return emb_fail(self->job.error, EMB_ERR, "expected TABLE and FILE with --%s",
+                            flag_at(flag)->name);
+    }
     return EMB_OK;
 }
 
@@ -94,11 +124,15 @@ static emb_status settle(emb_transfer *self, const char **given)
     memcpy(job->hints, given, sizeof job->hints);
     self->url = given[FLAG_URL] ? given[FLAG_URL] : LOCAL_URL;
     self->replaces = given[FLAG_REPLACE];
-    EMB_TRY(emb_name_check(emb_bytes_of(job->table), error));
+    self->for_serving = given[FLAG_SERVING];
+    self->checkpoint = given[FLAG_CHECKPOINT];
     if (given[FLAG_DTYPE]) {
         EMB_TRY(emb_dtype_parse(emb_bytes_of(given[FLAG_DTYPE]), &self->dtype, error));
         self->wanted = &self->dtype;
     }
+    if (!job->table)
+        return check_whole(self, given);
+    EMB_TRY(emb_name_check(emb_bytes_of(job->table), error));
     if (emb_format_find(formats, given[FLAG_FORMAT], job->path, &self->format, error) == EMB_OK)
         return emb_format_admit(self->format, job, self->is_export);
     if (given[FLAG_FORMAT])

@@ -7,11 +7,13 @@
 typedef struct emb_transfer {
     bool is_export;
     bool replaces;
+    bool for_serving;
+    const char *checkpoint; /* or NULL */
     const char *url;
     const emb_format *format;
     const emb_dtype *wanted; /* --dtype, or NULL */
     emb_dtype dtype;
-    emb_job job;
+    emb_job job; /* it has no table if it is for a whole model */
     emb_remote remote;
 } emb_transfer;
 

@@ -78,7 +78,9 @@ static emb_status begin(emb_row_sink *sink, const emb_head *head)
     emb_upload *self = (emb_upload *)sink;
     self->head = *head;
     self->dtype = self->wanted ? *self->wanted : head->recipe.dtype;
-    if (head->image && self->wanted && (self->existing || self->dtype != head->recipe.dtype)) {
+    if (self->is_bare)
+        self->head.image = NULL;
+    if (self->head.image && self->wanted && (self->existing || self->dtype != head->recipe.dtype)) {
         emb_job_note(self->job, "with --dtype, the optimizer and its state are left behind");
         self->head.image = NULL;
     }

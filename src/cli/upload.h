@@ -13,6 +13,7 @@ typedef struct emb_upload {
     emb_job *job;
     const emb_dtype *wanted;         /* what to convert to, or NULL */
     const emb_table_stats *existing; /* a table that the rows must fit, or NULL */
+    bool is_bare;                    /* set it to leave an image's optimizer and limits behind */
 
     char staged[EMB_MAX_NAME_BYTES + 1];
     emb_head head;   /* as the source has it; `image` is set if all of that is kept */

@@ -1,4 +1,4 @@
-pkginclude_HEADERS += include/embstore/embstore.h include/embstore/query.h
+pkginclude_HEADERS += include/embstore/embstore.h include/embstore/query.h include/embstore/serving.h
 
 noinst_LTLIBRARIES += libemb_client.la
 libemb_client_la_SOURCES = src/client/address.c src/client/address.h \
@@ -9,6 +9,7 @@ libemb_client_la_SOURCES = src/client/address.c src/client/address.h \
 	src/client/local_programs.c src/client/nearest.c src/client/programs.c src/client/programs.h \
 	src/client/reads.c src/client/receiver.c src/client/receiver.h \
 	src/client/request.c src/client/request.h src/client/response.c src/client/scan.c \
+	src/client/serving.c \
 	src/client/tables.c src/client/writes.c
 libemb_client_la_LIBADD = $(HIREDIS_LIBS)
 

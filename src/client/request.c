@@ -89,7 +89,7 @@ static void take_error(const char *text, emb_error *error)
         emb_error_set(error, EMB_IO, "%s", rest);
         return;
     }
-    for (emb_status code = EMB_ERR; code <= EMB_LOADING; code++) {
+    for (emb_status code = EMB_ERR; code <= EMB_RESYNC; code++) {
         if (emb_bytes_is(first, emb_status_name(code))) {
             emb_error_set(error, code, "%s", rest);
             return;

@@ -246,3 +246,15 @@ emb_status emb_call_reply_vectors(emb_call *call, emb_matrix rows)
     }
     return EMB_OK;
 }
+
+emb_status emb_call_convert(emb_call *call, emb_matrix *rows, emb_dtype to)
+{
+    if (rows->dtype == to)
+        return EMB_OK;
+    char *converted = emb_call_take(call, rows->count, emb_row_bytes(to, rows->dim));
+    if (!converted)
+        return EMB_OOM;
+    EMB_TRY(emb_matrix_convert(*rows, to, EMB_FRACTIONS_ROUNDED, converted, &call->session->error));
+    *rows = (emb_matrix){converted, to, rows->count, rows->dim};
+    return EMB_OK;
+}

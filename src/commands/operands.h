@@ -50,6 +50,9 @@ void emb_call_create_missing(emb_call *call, emb_ids ids, const uint8_t *found, 
 /* Refuses a reply of `count` text vectors if it could be over the limit. */
 emb_status emb_call_allow_vectors(emb_call *call, size_t count, emb_dtype dtype, size_t dim);
 
+/* Makes `rows` a copy in the dtype `to`, unless they are in it. */
+emb_status emb_call_convert(emb_call *call, emb_matrix *rows, emb_dtype to);
+
 /* Replies with an array of text vectors. */
 emb_status emb_call_reply_vectors(emb_call *call, emb_matrix rows);
 

@@ -166,18 +166,6 @@ static emb_status del(emb_call *call)
     return emb_reply_integer(call->reply, existed);
 }
 
-static emb_status convert_rows(emb_call *call, emb_matrix *rows, emb_dtype to)
-{
-    if (rows->dtype == to)
-        return EMB_OK;
-    char *converted = emb_call_take(call, rows->count, emb_row_bytes(to, rows->dim));
-    if (!converted)
-        return EMB_OOM;
-    EMB_TRY(emb_matrix_convert(*rows, to, EMB_FRACTIONS_ROUNDED, converted, &call->session->error));
-    *rows = (emb_matrix){converted, to, rows->count, rows->dim};
-    return EMB_OK;
-}
-
 static emb_status reply_scan(emb_call *call, uint64_t next, const emb_piece *piece, emb_matrix rows)
 {
     emb_reply *reply = call->reply;
@@ -226,7 +214,7 @@ static emb_status scan(emb_call *call)
     emb_piece piece;
     EMB_TRY(emb_table_scan(call->session, call->table, &next, most, wants_state, &piece));
     emb_matrix rows = {piece.columns[EMB_COLUMN_VALUES], recipe->dtype, piece.count, recipe->dim};
-    EMB_TRY(convert_rows(call, &rows, dtype));
+    EMB_TRY(emb_call_convert(call, &rows, dtype));
     return reply_scan(call, next, &piece, rows);
 }
 

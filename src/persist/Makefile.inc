@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += libemb_persist.la
 libemb_persist_la_SOURCES = \
+	src/persist/checkpoint.c src/persist/checkpoint.h \
 	src/persist/common.c src/persist/common.h \
 	src/persist/folder.c src/persist/folder.h \
 	src/persist/logger.c src/persist/logger.h \

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "persist/checkpoint.h"
 #include "persist/load.h"
 #include "persist/saver.h"
 #include "persist/snapshot.h"
@@ -128,6 +129,7 @@ static emb_status recover(emb_persist *persist, emb_session *session)
     EMB_TRY(emb_logger_start(&persist->logger, &folder, end, error));
     emb_store_set_journal(persist->store, emb_logger_journal(&persist->logger));
     EMB_TRY(emb_saver_start(&persist->saver, baseline, loaded, error));
+    emb_checkpoint_tidy(config->dir);
     emb_staged_drop(session, EMB_STAGED_PREFIX);
     return EMB_OK;
 }
@@ -153,6 +155,13 @@ emb_status emb_persist_await(emb_persist *persist, emb_session *session)
 
 emb_status emb_persist_save(emb_persist *persist, emb_error *error)
 {
+    return emb_saver_save(&persist->saver, error);
+}
+
+emb_status emb_persist_secure(emb_persist *persist, emb_error *error)
+{
+    if (persist->config.appendonly && emb_logger_sync(&persist->logger, error) == EMB_OK)
+        return EMB_OK;
     return emb_saver_save(&persist->saver, error);
 }
 

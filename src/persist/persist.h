@@ -73,6 +73,9 @@ emb_status emb_persist_await(emb_persist *persist, emb_session *session);
 /* Returns once a snapshot cut after this call is durable. Reads and writes go on meanwhile. */
 emb_status emb_persist_save(emb_persist *persist, emb_error *error);
 
+/* Returns once all writes so far are durable, whatever the settings: with no log, by a snapshot. */
+emb_status emb_persist_secure(emb_persist *persist, emb_error *error);
+
 /* Starts a snapshot and returns. False if one is already being taken. */
 bool emb_persist_save_later(emb_persist *persist);
 

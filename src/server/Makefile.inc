@@ -15,6 +15,7 @@ embstore_server_SOURCES = src/server/admin_commands.c src/server/arena.c src/ser
 	src/server/server.c src/server/server.h src/server/sharing_commands.c src/server/slowlog.c \
 	src/server/slowlog.h src/server/sockets.c src/server/sockets.h src/server/text.c \
 	src/server/text.h src/server/transaction.c
+embstore_server_SOURCES += src/server/checkpoint_commands.c src/server/serving_commands.c
 embstore_server_LDADD = libemb_queries.la libemb_expr.la \
 	libemb_server_parsers.la libemb_commands.la libemb_persist.la \
 	libemb_formats.la libemb_store.la libemb_view.la libemb_tensor.la libemb_base.la \

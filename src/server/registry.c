@@ -29,9 +29,10 @@ static void add_group(emb_registry *registry, const emb_command_group *group)
 void emb_registry_init(emb_registry *registry)
 {
     static const emb_command_group *const own_groups[] = {
-        &emb_expression_commands, &emb_predictor_commands,    &emb_sharing_commands,
-        &emb_connection_commands, &emb_transaction_commands,  &emb_admin_commands,
-        &emb_slowlog_commands,    &emb_introspection_commands};
+        &emb_expression_commands,   &emb_predictor_commands, &emb_checkpoint_commands,
+        &emb_serving_commands,      &emb_sharing_commands,   &emb_connection_commands,
+        &emb_transaction_commands,  &emb_admin_commands,     &emb_slowlog_commands,
+        &emb_introspection_commands};
     for (const emb_command_group *const *group = emb_engine_groups; *group; group++)
         add_group(registry, *group);
     for (size_t i = 0; i < EMB_COUNT_OF(own_groups); i++)

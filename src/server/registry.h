@@ -32,6 +32,8 @@ typedef struct emb_registry {
 
 extern const emb_command_group emb_connection_commands;
 extern const emb_command_group emb_transaction_commands;
+extern const emb_command_group emb_checkpoint_commands;
+extern const emb_command_group emb_serving_commands;
 extern const emb_command_group emb_sharing_commands;
 extern const emb_command_group emb_admin_commands;
 extern const emb_command_group emb_slowlog_commands;

@@ -10,6 +10,8 @@ libemb_store_la_SOURCES = src/store/admission.c src/store/admission.h src/store/
 	src/store/spec.h src/store/store.c src/store/store.h src/store/table.c src/store/table.h \
 	src/store/write.c
 libemb_store_la_SOURCES += src/store/outline.c src/store/staging.c src/store/staging.h
+libemb_store_la_SOURCES += src/store/changes.c src/store/changes.h src/store/history.c \
+	src/store/history.h src/store/swap.c src/store/swap.h
 libemb_store_la_LIBADD = $(XXHASH_LIBS)
 
 UNIT_TESTS += tests/unit/store/test_store

@@ -84,6 +84,22 @@ static size_t remove_rows(emb_table *table, const uint64_t *hashes, const emb_hi
     return removed;
 }
 
+/* Call it while the victims still have their rows. */
+static void add_to_history(const emb_plan *self)
+{
+    for (size_t i = 0; i < self->victims.count; i++)
+        emb_history_add(self->table, (emb_ids){(const void *)self->victims.hits[i].row, 1});
+    emb_ids ids = self->batch.ids;
+    bool deletes = self->record.kind == EMB_RECORD_DELETE;
+    if (!deletes && self->record.kind != EMB_RECORD_TOUCH) {
+        emb_history_add(self->table, ids);
+        return;
+    }
+    for (size_t i = 0; i < ids.count; i++)
+        if ((self->hits[i].row != NULL) == deletes)
+            emb_history_add(self->table, emb_ids_slice(ids, i, 1));
+}
+
 void emb_plan_apply(emb_plan *self)
 {
     emb_table *table = self->table;
@@ -91,6 +107,9 @@ void emb_plan_apply(emb_plan *self)
     const emb_victims *victims = &self->victims;
     if (self->is_idle)
         return;
+    table->version++;
+    if (table->history.pages)
+        add_to_history(self);
     emb_table_count(table, EMB_COUNT_EVICTED,
                     remove_rows(table, victims->hashes, victims->hits, victims->count));
     if (self->record.kind == EMB_RECORD_DELETE)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "store/staging.h"
+#include "store/swap.h"
 #include "store/table.h"
 
 typedef int table_order(const emb_table *table, const void *key);
@@ -213,6 +214,13 @@ static emb_status drop(emb_session *session, emb_table *table, emb_table **unsea
     return EMB_OK;
 }
 
+emb_table *emb_catalog_move(emb_session *session, emb_table *table, emb_bytes name)
+{
+    emb_table *holder = unseat(session, named(session->store, name));
+    seat(session, unseat(session, table), name);
+    return holder;
+}
+
 static emb_status rename_to(emb_session *session, emb_table *table, emb_bytes name,
                             emb_table **unseated)
 {
@@ -223,8 +231,7 @@ static emb_status rename_to(emb_session *session, emb_table *table, emb_bytes na
     emb_record record = {
         .kind = EMB_RECORD_RENAME, .table = table->number, .parts[EMB_PART_NAME] = name};
     EMB_TRY(emb_store_journal(session, &record));
-    *unseated = unseat(session, holder);
-    seat(session, unseat(session, table), name);
+    *unseated = emb_catalog_move(session, table, name);
     return EMB_OK;
 }
 
@@ -323,6 +330,8 @@ static emb_status replay(emb_session *session, const emb_record *record, emb_tab
                    ? create(session, record->table, name, options)
                    : adopt(session, record->table, name, record->parts[EMB_PART_VALUES]);
     }
+    if (record->kind == EMB_RECORD_SWAP)
+        return emb_store_replay_swap(session, name);
     if (!table)
         return emb_fail(&session->error, EMB_ERR, "no table has the number %" PRIu64,
                         record->table);

@@ -40,6 +40,7 @@ static emb_status alter_locked(emb_session *session, emb_table *table, emb_recor
     EMB_TRY(emb_store_journal(session, &record));
 
     table->spec = spec;
+    table->version++;
     table->lens.shape.recipe = spec.recipe;
     emb_ages_adopt(table, &before, time_ns);
     if (!spec.limits.admit)

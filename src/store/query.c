@@ -70,7 +70,7 @@ static emb_status count_lookup(emb_table *table, size_t ids, size_t missing)
     return EMB_OK;
 }
 
-emb_status emb_table_read(emb_session *session, emb_table *table, emb_read *read)
+emb_status emb_table_read_uncounted(emb_session *session, emb_table *table, emb_read *read)
 {
     emb_view view = view_of(table);
     emb_read_end end = emb_view_read(&view, read, &session->scratch, &session->error);
@@ -79,8 +79,13 @@ emb_status emb_table_read(emb_session *session, emb_table *table, emb_read *read
         end = emb_view_read(&view, read, &session->scratch, &session->error);
         emb_table_unlock(table);
     }
-    return end == EMB_READ_DONE ? count_lookup(table, read->done, read->missing)
-                                : session->error.code;
+    return end == EMB_READ_DONE ? EMB_OK : session->error.code;
+}
+
+emb_status emb_table_read(emb_session *session, emb_table *table, emb_read *read)
+{
+    EMB_TRY(emb_table_read_uncounted(session, table, read));
+    return count_lookup(table, read->done, read->missing);
 }
 
 emb_status emb_table_pool(emb_session *session, emb_table *table, emb_pooled_read *read)

@@ -14,6 +14,8 @@ typedef enum emb_record_kind {
     EMB_RECORD_DROP = 3,
     EMB_RECORD_ADOPT =
         32, /* NAME, and an encoded outline as VALUES: a table to restore rows into */
+    EMB_RECORD_SWAP =
+        33, /* as NAME, the pairs of store/swap.h, each name with a NUL; of no table */
     EMB_RECORD_RENAME = 4, /* NAME; drops the table that had it */
     EMB_RECORD_TOUCH = 5,  /* IDS: those that are missing get their initial value */
     EMB_RECORD_SET = 6,    /* IDS, VALUES, perhaps STATE */

@@ -204,6 +204,7 @@ void emb_table_release(emb_table *table)
     emb_store *store = table->store;
     emb_table_unbind(table);
     emb_once_free(table);
+    emb_history_free(table);
     emb_ages_shed(table, &(emb_limits){0});
     emb_admission_free(table, &table->admission);
     emb_rows_free(table);

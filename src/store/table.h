@@ -5,6 +5,7 @@
 
 #include "store/admission.h"
 #include "store/ages.h"
+#include "store/history.h"
 #include "store/image.h"
 #include "store/index.h"
 #include "store/once.h"
@@ -55,6 +56,7 @@ struct emb_table {
     char source[128];
 
     _Atomic size_t pins;
+    _Atomic uint64_t version; /* counts its changes */
     _Atomic bool is_swept;
     _Atomic uint64_t counters[EMB_COUNTER_COUNT];
 
@@ -72,6 +74,7 @@ struct emb_table {
     emb_ages ages;
     emb_admission admission;
     emb_image *image;
+    emb_history history;
     uint64_t updates; /* how many records have done arithmetic; it seeds their rounding */
 };
 
@@ -95,6 +98,12 @@ void emb_catalog_free(emb_store *store);
 
 /* With the names locked or writers excluded. Pins nothing. */
 emb_status emb_catalog_get(emb_session *session, emb_bytes name, emb_table **table);
+
+/* With writers excluded: renames a table. Gives the one that had the name, pinned, or NULL. */
+emb_table *emb_catalog_move(emb_session *session, emb_table *table, emb_bytes name);
+
+/* As emb_table_read, for a read that is no client's lookup. */
+emb_status emb_table_read_uncounted(emb_session *session, emb_table *table, emb_read *read);
 
 /* Each warns the session if the wait is more than a moment. */
 void emb_table_lock(emb_session *session, emb_table *table);

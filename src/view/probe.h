@@ -41,6 +41,14 @@ typedef struct emb_hit {
 
 void emb_hash_ids(emb_ids ids, uint64_t seed, uint64_t *hashes);
 
+/* Tells a table under one name, in one run of the server, from all others. */
+static inline uint64_t emb_instance_of(uint64_t hash_seed, uint64_t binding)
+{
+    uint64_t hash;
+    emb_hash_ids((emb_ids){&(int64_t){(int64_t)binding}, 1}, ~hash_seed, &hash);
+    return hash >> 1;
+}
+
 /* Finds each id's row by its tag alone, with many cache misses in flight. Misses are certain; a hit
  * is another id's about once in 5,000, and emb_probe_exactly then settles it. */
 void emb_probe(const emb_lens *lens, const uint64_t *hashes, size_t count, emb_hit *hits);

@@ -11,5 +11,6 @@ def test_the_calls_stay_inside_their_arrays():
     runtime = re.search(r"=> (\S*libasan\S*)", libraries)[1]
     # Python leaks by design, and its own allocator would hide small arrays from ASan.
     env = {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONMALLOC": "malloc"}
-    files = [f"tests/python/test_{name}.py" for name in ("arrays", "commands", "queries")]
+    names = "arrays", "commands", "queries", "serving"
+    files = [f"tests/python/test_{name}.py" for name in names]
     run(sys.executable, "-m", "pytest", "-qs", *files, env=env, cwd=SOURCE)

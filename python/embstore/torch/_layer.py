@@ -15,7 +15,9 @@ import torch
 from torch import Tensor
 
 from .._arrays import Array, as_ids
+from .._errors import Error
 from .._table import Table
+from . import _checkpoint
 from ._batch import Batch, Gradient
 from ._prefetch import Prefetcher
 
@@ -93,11 +95,38 @@ class Layer(torch.nn.Module):
 
     def __getstate__(self) -> dict[str, Any]:
         """As with any parameter, a copy has neither hooks nor gradients."""
-        return vars(self) | {"_watched": [], "_staged": {}, "_gathered": []}
+        return vars(self) | {"_watched": [], "_staged": {}, "_gathered": [], "_pickled": _checkpoint.Pickled(self.table)}
 
     def extra_repr(self) -> str:
         padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
         return f"{self.table.name!r}, {self.embedding_dim}{padding}"
+
+    # Saving and loading
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        if not _checkpoint.is_live.get():
+            destination[prefix + _checkpoint.KEY] = _checkpoint.save(self.table)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:  # type: ignore[override]
+        """What goes in `errors` fails even a load that is not strict."""
+        errors = rest[-1]
+        note = state_dict.get(prefix + _checkpoint.KEY)
+        others = {key: value for key, value in state_dict.items() if value is not note}
+        super()._load_from_state_dict(others, prefix, *rest)  # type: ignore[no-untyped-call]
+        if _checkpoint.is_live.get():
+            return
+        if note is not None:
+            self._prefetcher.forget()
+            try:
+                _checkpoint.restore(self.table, note)
+            except Error as error:
+                errors.append(f"cannot restore the table {self.table.name!r}: {error}")
+        elif prefix + "anchor" in state_dict:
+            errors.append(
+                f"no checkpoint of the table {self.table.name!r} was saved with these weights; "
+                "to use its present rows, load them within embstore.torch.live()"
+            )
 
     # Forward
 

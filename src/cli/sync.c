@@ -1,0 +1,277 @@
+/* `embstore sync` works in rounds, in which each table gets a turn. */
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "cli/mirror.h"
+#include "cli/terminal.h"
+
+enum { SECOND_US = 1000 * 1000, IDLE_US = 50 * 1000, RETRY_US = 200 * 1000 };
+
+typedef struct syncer {
+    const char *from_url, *to_url;
+    bool follows;
+    bool takes_all;
+    emb_dtype dtype;
+    emb_job job;
+    emb_route route;
+    emb_mirror *mirrors;
+
+    emb_error last_fault; /* so that it is told once */
+    int64_t reported_us;
+    int64_t worst_lag_us; /* since then */
+    uint64_t reported_sent;
+} syncer;
+
+static emb_status add_mirror(syncer *self, emb_bytes name)
+{
+    EMB_TRY(emb_name_check(name, self->job.error));
+    emb_mirror *mirror;
+    for (mirror = self->mirrors; mirror; mirror = mirror->next)
+        if (strcmp(mirror->name, name.data) == 0)
+            return EMB_OK;
+    if (!(mirror = calloc(1, sizeof *mirror)))
+        return emb_fail(self->job.error, EMB_OOM, "no memory for another table");
+    memcpy(mirror->name, name.data, name.size);
+    mirror->current_at_us = emb_clock_us();
+    LL_APPEND(self->mirrors, mirror);
+    return EMB_OK;
+}
+
+static emb_status add_new_tables(syncer *self)
+{
+    emb_remote *source = &self->route.source;
+    emb_response *names;
+    if (emb_remote_check(source, emb_list(source->client, &names)) != EMB_OK)
+        return emb_error_prefix(source->error, "the source");
+    emb_status status = EMB_OK;
+    for (size_t i = 0; i < emb_response_count(names) && status == EMB_OK; i++)
+        status = add_mirror(self, emb_response_bytes(emb_response_item(names, i)));
+    emb_response_free(names);
+    return status;
+}
+
+static void note_lag(syncer *self)
+{
+    int64_t now_us = emb_clock_us();
+    for (const emb_mirror *mirror = self->mirrors; mirror; mirror = mirror->next)
+        if (!mirror->is_missing)
+            self->worst_lag_us = EMB_MAX(self->worst_lag_us, now_us - mirror->current_at_us);
+}
+
+static void report(syncer *self)
+{
+    int64_t now_us = emb_clock_us();
+    if (!self->follows || now_us - self->reported_us < SECOND_US)
+        return;
+    printf("lag %.3f s, %.0f rows/s\n", (double)self->worst_lag_us / SECOND_US,
+           (double)(self->route.sent - self->reported_sent) * SECOND_US /
+               (double)(now_us - self->reported_us));
+    (void)fflush(stdout);
+    self->reported_us = now_us;
+    self->reported_sent = self->route.sent;
+    self->worst_lag_us = 0;
+}
+
+static emb_status take_turn(syncer *self, emb_mirror *mirror)
+{
+    emb_quoted name = emb_quote(emb_bytes_of(mirror->name));
+    int64_t was_current_us = mirror->current_at_us;
+    emb_status status = emb_mirror_advance(mirror, &self->route);
+    if (status == EMB_NOTABLE && (self->follows || self->takes_all)) {
+        if (!mirror->is_missing)
+            emb_job_note(&self->job, "%s is not on the source; the target is left as it is",
+                         name.text);
+        mirror->is_missing = true;
+        mirror->current_at_us = emb_clock_us();
+        return EMB_OK;
+    }
+    mirror->is_missing = false;
+    self->worst_lag_us = EMB_MAX(self->worst_lag_us, emb_clock_us() - was_current_us);
+    if (status == EMB_RESYNC)
+        emb_job_note(&self->job, "copying %s again: %s", name.text, self->job.error->message);
+    else if (status != EMB_OK)
+        return emb_error_prefix(self->job.error, "%s", name.text);
+    return EMB_OK;
+}
+
+static emb_status swap_in_copies(syncer *self, size_t count)
+{
+    emb_route *route = &self->route;
+    emb_scratch_reset(&route->memory);
+    const char **names =
+        emb_scratch_take(&route->memory, 2 * count, sizeof *names, self->job.error);
+    if (!names)
+        return EMB_OOM;
+    size_t at = 0;
+    for (const emb_mirror *mirror = self->mirrors; mirror; mirror = mirror->next) {
+        if (mirror->phase == EMB_PHASE_COPIED) {
+            names[at] = mirror->staged;
+            names[count + at++] = mirror->name;
+        }
+    }
+    emb_status status = emb_remote_check(
+        &route->target, emb_swap_in(route->target.client, names, names + count, count));
+    for (emb_mirror *mirror = self->mirrors; mirror; mirror = mirror->next) {
+        if (mirror->phase == EMB_PHASE_COPIED && status == EMB_OK)
+            status = emb_mirror_go_live(mirror, route);
+        if (mirror->phase == EMB_PHASE_COPIED)
+            emb_mirror_reset(mirror, route);
+    }
+    if (status == EMB_OK)
+        emb_job_note(&self->job, "copied %zu table%s", count, count == 1 ? "" : "s");
+    return status;
+}
+
+/* Copies are swapped in together, after a round in which every cursor from before it still held.
+ * So tables that the source swapped at once are swapped at once on the target. */
+static emb_status run_round(syncer *self, bool *is_live, bool *is_idle)
+{
+    if (self->takes_all)
+        EMB_TRY(add_new_tables(self));
+    size_t copied = 0;
+    bool is_ready = true;
+    bool is_current = true;
+    for (emb_mirror *mirror = self->mirrors; mirror; mirror = mirror->next) {
+        bool was_new = mirror->phase == EMB_PHASE_NEW;
+        EMB_TRY(take_turn(self, mirror));
+        if (mirror->is_missing)
+            continue;
+        is_ready &= !was_new && mirror->phase >= EMB_PHASE_COPIED;
+        is_current &= mirror->is_current;
+        copied += mirror->phase == EMB_PHASE_COPIED;
+    }
+    if (is_ready && copied)
+        EMB_TRY(swap_in_copies(self, copied));
+    *is_live = is_ready;
+    *is_idle = is_ready && is_current;
+    return EMB_OK;
+}
+
+static bool is_interrupted(void *context)
+{
+    (void)context;
+    return emb_terminal_is_interrupted();
+}
+
+/* Once connected, a client connects again by itself. It resends no write, so that the loss of a
+ * connection to the target always shows. */
+static emb_status connect_once(emb_remote *remote, const char *url, const char *role)
+{
+    emb_options options = {.timeout_ms = 10 * 1000,
+                           .mapping = EMB_MAPPING_OFF,
+                           .no_resend = true,
+                           .spin_us = -1,
+                           .interrupted = is_interrupted};
+    if (remote->client ||
+        emb_remote_check(remote, emb_connect(url, &options, &remote->client)) == EMB_OK)
+        return EMB_OK;
+    emb_close(remote->client);
+    remote->client = NULL;
+    return emb_error_prefix(remote->error, "%s", role);
+}
+
+static bool may_pass(emb_status status)
+{
+    return status != EMB_ERR && status != EMB_NOAUTH && status != EMB_NOPERM;
+}
+
+static emb_status run(syncer *self)
+{
+    emb_error *error = self->job.error;
+    while (!emb_terminal_is_interrupted()) {
+        bool is_live = false;
+        bool is_idle = false;
+        emb_status status = connect_once(&self->route.source, self->from_url, "the source");
+        if (status == EMB_OK)
+            status = connect_once(&self->route.target, self->to_url, "the target");
+        if (status == EMB_OK)
+            status = run_round(self, &is_live, &is_idle);
+        if (emb_terminal_is_interrupted())
+            break;
+        if (status == EMB_OK ? is_live && !self->follows : !self->follows || !may_pass(status))
+            return status;
+        if (status != EMB_OK && strcmp(error->message, self->last_fault.message) != 0)
+            emb_job_note(&self->job, "%s; trying again", error->message);
+        self->last_fault = status == EMB_OK ? (emb_error){0} : *error;
+        note_lag(self);
+        report(self);
+        struct timespec pause = emb_timespec_of_us(status == EMB_OK ? IDLE_US : RETRY_US);
+        if (status != EMB_OK || is_idle)
+            nanosleep(&pause, NULL);
+    }
+    return self->follows ? EMB_OK : emb_fail(error, EMB_ERR, "interrupted");
+}
+
+static emb_status read_words(syncer *self, char **words)
+{
+    static const struct option options[] = {{"from", required_argument, NULL, 'f'},
+                                            {"to", required_argument, NULL, 't'},
+                                            {"dtype", required_argument, NULL, 'd'},
+                                            {"follow", no_argument, NULL, 'F'},
+                                            {0}};
+    emb_error *error = self->job.error;
+    for (int found;;) {
+        EMB_TRY(emb_cli_next_flag(words, options, &found, error));
+        if (found < 0)
+            break;
+        self->from_url = found == 'f' ? optarg : self->from_url;
+        self->to_url = found == 't' ? optarg : self->to_url;
+        self->follows |= found == 'F';
+        if (found == 'd') {
+            EMB_TRY(emb_dtype_parse(emb_bytes_of(optarg), &self->dtype, error));
+            self->route.wanted = &self->dtype;
+        }
+    }
+    if (!self->from_url || !self->to_url)
+        return emb_fail(error, EMB_ERR, "expected --from and --to; see --help");
+    for (char **name = emb_cli_operands(words); *name; name++)
+        EMB_TRY(add_mirror(self, emb_bytes_of(*name)));
+    self->takes_all = !self->mirrors;
+    return EMB_OK;
+}
+
+static emb_status sync_tables(char **operands, emb_error *error)
+{
+    syncer self = {.job.error = error,
+                   .route = {.source.error = error, .target.error = error},
+                   .reported_us = emb_clock_us()};
+    emb_terminal_watch(&self.job);
+    emb_status status = read_words(&self, operands);
+    if (status == EMB_OK)
+        status = run(&self);
+    if (status == EMB_OK && !self.follows) {
+        self.worst_lag_us = 0;
+        note_lag(&self);
+        printf("lag %.3f s, %" PRIu64 " rows\n", (double)self.worst_lag_us / SECOND_US,
+               self.route.sent);
+    }
+    emb_close(self.route.source.client);
+    emb_close(self.route.target.client);
+    emb_scratch_release(&self.route.memory);
+    for (emb_mirror *next; self.mirrors; self.mirrors = next) {
+        next = self.mirrors->next;
+        free(self.mirrors);
+    }
+    return status;
+}
+
+const emb_subcommand emb_cli_sync = {
+    .name = "sync",
+    .operands = "--from ADDRESS --to ADDRESS [--dtype DTYPE] [--follow] [TABLE]...",
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .summary = "Copy tables to another server, and keep them up to date.",
+    .details = "It takes all tables unless some are named. Their copies replace the target's\n"
+               "tables of the same names together, once complete. They have the rows, the\n"
+               "initializer and the seed, and no optimizer state or limits.\n"
+               "\n"
+               "Flags:\n"
+               "  --dtype DTYPE  converts the tables that hold floats\n"
+               "  --follow       goes on until interrupted, through restarts of either server,\n"
+               "                 and prints its greatest lag of each second\n",
+    .run = sync_tables,
+};

@@ -1,0 +1,180 @@
+"""`embstore sync`."""
+
+import re
+import subprocess
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import redis
+
+from support.build import SANITIZER_REPORT, TIMEOUT_S, TOOL, environment, run
+from support.folder import open_table, open_tables
+from support.table import Table
+from support.threads import meanwhile
+from support.wait import wait_until
+
+
+def rows_of(server):
+    return {table.name: table.contents() for table in open_tables(server.client(unix=True))}
+
+
+class Sync:
+    """Over Unix sockets, whose addresses outlast a restart."""
+
+    def __init__(self, source, target):
+        self.source, self.target, self.process = source, target, None
+        self.words = [TOOL, "sync", "--from", source.unix_address, "--to", target.unix_address]
+        self.log = target.root / "sync.log"
+
+    def once(self, *words, **options):
+        return run(*self.words, *words, **options)
+
+    def follow(self, *words):
+        with self.log.open("ab") as log:
+            command = [str(word) for word in (*self.words, "--follow", *words)]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment())
+
+    def settle(self):
+        def is_equal():
+            assert self.process.poll() is None, self.log.read_text()
+            with suppress(redis.ResponseError):  # a swap ends a scan
+                return rows_of(self.target) == rows_of(self.source)
+
+        wait_until(is_equal, "the target to equal the source")
+
+
+@pytest.fixture
+def sync(server, start_server):
+    made = Sync(server, start_server())
+    yield made
+    if made.process:
+        made.process.terminate()
+        try:
+            assert made.process.wait(TIMEOUT_S) == 0, made.log.read_text()
+        finally:
+            made.process.kill()
+        assert not SANITIZER_REPORT.search(made.log.read_text())
+
+
+def test_a_copy_has_the_rows_and_initial_values_and_no_limits(sync, client, rng):
+    options = "INIT", "NORMAL", 0, 1, "OPTIMIZER", "ADAM", "TTL", 1000, "SEED", -7
+    source = Table.create(client, "t", 3, *options)
+    source.mset(range(20_000), rng.random((20_000, 3)))
+    Table.create(client, "empty", 1, dtype="i8")
+    Table.create(client, "q", 9, dtype="q8").call("GET", *range(50))
+    target = Table.create(sync.target.client(), "t", 3)
+    target.get([-1])
+    assert "20050 rows" in sync.once().stdout
+    assert target.contents() == source.contents()
+    assert np.array_equal(target.peek([-5]), source.peek([-5]))
+    assert "ttl" not in target.info()
+    quantized = "EMB.PEEK", "q", *range(50)
+    assert target.client.execute_command(*quantized) == client.execute_command(*quantized)
+    assert open_table(target.client, "empty").dtype == "i8"
+
+
+def test_dtype_converts_the_named_float_tables(sync, client, table):
+    table.mset([1], [[0.1, 3]])
+    Table.create(client, "counts", 1, dtype="i64").mset([1], [[2**40 + 1]])
+    Table.create(client, "other", 1)
+    sync.once("--dtype", "f16", "t", "counts")
+    assert rows_of(sync.target) == {
+        "t": {1: np.float16([0.1, 3]).tobytes()},
+        "counts": {1: np.int64(2**40 + 1).tobytes()},
+    }
+
+
+def test_a_failed_copy_changes_nothing(sync, table):
+    table.mset([1], [[1e9, 0]])
+    for words, cause in [
+        (["--dtype", "f16"], "f16"),
+        (["t", "absent"], "no table is named 'absent'"),
+        (["--to", sync.source.address], "another server"),
+        (["--fast"], "unknown flag"),
+    ]:
+        result = sync.once(*words, check=False)
+        assert (result.returncode, cause in result.stderr) == (1, True), result.stderr
+    assert rows_of(sync.target) == {}
+
+
+def test_it_follows_new_tables_and_deletions_and_reports_its_lag(sync, client, table):
+    table.get([1, 2])
+    sync.follow()
+    sync.settle()
+    table.delete([1])
+    Table.create(client, "later", 1).get([5])
+    sync.settle()
+    wait_until(lambda: re.search(r"^lag \d+\.\d+ s", sync.log.read_text(), re.MULTILINE))
+    assert "again" not in sync.log.read_text()
+
+
+def test_a_table_dropped_on_the_source_stays_on_the_target(sync, client, table):
+    table.get([1])
+    sync.follow("t")
+    sync.settle()
+    table.call("DROP")
+    wait_until(lambda: "is not on the source" in sync.log.read_text())
+    assert list(rows_of(sync.target)["t"]) == [1]
+    Table.create(client, "t", 5).get([2])
+    sync.settle()
+
+
+def test_readers_see_one_whole_model_through_resyncs(sync, client):
+    ids = np.arange(20_000)
+    for model in 1, 2:
+        for name in "ab":
+            Table.create(client, name, 1).mset(ids, np.full((len(ids), 1), model))
+        client.execute_command("EMB.CHECKPOINT", "SAVE", model)
+    sync.follow()
+    sync.settle()
+    pipeline = sync.target.client().pipeline()
+
+    def read():
+        for name in "ab":
+            pipeline.execute_command("EMB.PEEK", name, 0, ids[-1].item())
+        assert {*sum(pipeline.execute(), [])} in ({b"[1]"}, {b"[2]"})  # noqa: RUF017
+
+    with meanwhile(read):
+        for model in 1, 2, 1:
+            client.execute_command("EMB.CHECKPOINT", "RESTORE", model)
+            sync.settle()
+
+
+@pytest.mark.parametrize("victim", ["source", "target", "sync"])
+def test_the_target_ends_equal_after_writers_evictions_and_kills(sync, victim):
+    # With no log, a kill loses writes that were acknowledged.
+    if victim != "sync":
+        getattr(sync, victim).restart("--appendonly", "no")
+    client = sync.source.client(unix=True)
+    table = Table.create(client, "t", 4, "MAXROWS", 2000, "EVICT", "LRU", "OPTIMIZER", "ADAGRAD")
+    client.save()
+
+    def writer(seed):
+        rng = np.random.default_rng(seed)
+        own = table.via(redis.Redis(unix_socket_path=sync.source.unix_path))
+
+        def write():
+            with suppress(redis.ConnectionError):
+                own.merge(rng.integers(0, 5000, 100), rng.random((100, 4)))
+                own.get(rng.integers(0, 5000, 20))
+                own.delete(rng.integers(0, 5000, 20))
+
+        return write
+
+    sync.follow()
+    with meanwhile(writer(1), writer(2)):
+        for copies in 1, 2:
+            wait_until(lambda n=copies: sync.log.read_text().count("copied") >= n)
+            if victim == "sync":
+                sync.process.kill()
+                sync.process.wait()
+                sync.follow()
+            else:
+                getattr(sync, victim).kill()
+                getattr(sync, victim).start("--appendonly", "no")
+        wait_until(lambda: sync.log.read_text().count("copied") >= 3)
+        watched = table.via(sync.source.client())
+        evictions = watched.info()["evictions"]
+        wait_until(lambda: watched.info()["evictions"] > evictions + 2000)
+    sync.settle()

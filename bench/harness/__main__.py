@@ -10,7 +10,7 @@ from pathlib import Path
 
 import redis
 
-from . import formats, python, queries, report, speed, storage, training
+from . import formats, python, queries, report, serving, speed, storage, training
 from .lab import SERVER_PEERS, Lab, Settings
 from .servers import BenchError
 
@@ -26,6 +26,7 @@ SUITES: dict[str, Callable[[Lab], list[report.Row]]] = {
     "memory": storage.memory,
     "log": speed.log,
     "import": formats.imports,
+    "sync": serving.sync,
     "snapshot": storage.snapshot,
 }
 SUITES_WITH_TORCH = {"layers", "pool", "push", "shm"}

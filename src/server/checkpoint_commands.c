@@ -38,7 +38,7 @@ static emb_status restore(emb_call *call)
         call, emb_checkpoint_restore(enter_folder(call), call->session, emb_arg(call, &name))));
     if (emb_persist_secure(emb_caller(call)->server->persist, error) != EMB_OK) {
         error->code = EMB_MISCONF;
-        return emb_error_prefix(error, "the tables are restored, but a crash may undo that");
+        return emb_error_prefix(error, EMB_UNCONFIRMED ": a crash may undo the restore");
     }
     return emb_reply_ok(call->reply);
 }

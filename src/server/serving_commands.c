@@ -1,10 +1,10 @@
 /* The commands that get a model to its readers: the change feed, and swaps. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "commands/operands.h"
 #include "server/registry.h"
 #include "store/changes.h"
+#include "store/query.h"
 #include "store/staging.h"
 #include "store/swap.h"
 #include "tensor/literal.h"
@@ -52,9 +52,9 @@ static void reply_cursor(emb_reply *reply, const emb_bookmark *at, bool is_curre
     emb_reply_text(reply, text);
 }
 
-static void reply_blob(emb_reply *reply, const void *data, size_t count, size_t item_bytes)
+static void reply_blob(emb_reply *reply, const void *data, size_t items, size_t item_bytes)
 {
-    emb_reply_bulk(reply, (emb_bytes){count ? data : "", count * item_bytes});
+    emb_reply_bulk(reply, (emb_bytes){items ? data : "", items * item_bytes});
 }
 
 static emb_status changes(emb_call *call)

@@ -95,7 +95,12 @@ class Layer(torch.nn.Module):
 
     def __getstate__(self) -> dict[str, Any]:
         """As with any parameter, a copy has neither hooks nor gradients."""
-        return vars(self) | {"_watched": [], "_staged": {}, "_gathered": [], "_pickled": _checkpoint.Pickled(self.table)}
+        return vars(self) | {
+            "_watched": [],
+            "_staged": {},
+            "_gathered": [],
+            "_pickled": _checkpoint.Pickled(self.table),
+        }
 
     def extra_repr(self) -> str:
         padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"

@@ -86,8 +86,6 @@ static void set_listed(emb_store *store, emb_table *table, bool listed)
 /* Takes a table's name away. The catalog's pin passes to the caller. */
 static emb_table *unseat(emb_session *session, emb_table *table)
 {
-    if (!table)
-        return NULL;
     emb_names_hide(session);
     set_listed(session->store, table, false);
     emb_table_lock(session, table);
@@ -216,8 +214,11 @@ static emb_status drop(emb_session *session, emb_table *table, emb_table **unsea
 
 emb_table *emb_catalog_move(emb_session *session, emb_table *table, emb_bytes name)
 {
-    emb_table *holder = unseat(session, named(session->store, name));
-    seat(session, unseat(session, table), name);
+    emb_table *holder = named(session->store, name);
+    if (holder)
+        unseat(session, holder);
+    unseat(session, table);
+    seat(session, table, name);
     return holder;
 }
 
@@ -310,7 +311,8 @@ emb_status emb_store_publish(emb_session *session, emb_table *table, emb_bytes n
                           table->number);
     if (status != EMB_OK)
         return finish(session, status, NULL);
-    unseat(session, holder);
+    if (holder)
+        unseat(session, holder);
     emb_table_pin(table);
     seat(session, table, name);
     atomic_fetch_add(&store->changes, 1);

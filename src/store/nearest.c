@@ -31,6 +31,7 @@ typedef struct scan {
     size_t count;
     uint64_t live[PIECE_ROWS / 64 + 1];
     size_t first_bit;
+    bool has_contender; /* if not, `ids` is not filled */
     int64_t *ids;
     char *scores; /* `most_rows` for each query */
     char *norms;
@@ -88,8 +89,31 @@ static void divide_by_norms(const scan *self)
     }
 }
 
+/* Replaces the scores that overflowed, and makes the greater of any two the better. */
+static void mend_scores(const scan *self, size_t query)
+{
+    char *scores = self->scores + work_bytes(self, query * self->most_rows);
+    emb_error which;
+    if (emb_matrix_check((emb_matrix){scores, self->work, 1, self->count}, &which) != EMB_OK)
+        for (size_t row = 0; row < self->count; row++)
+            if (!isfinite(emb_real_load(self->work, scores, row)))
+                rescore(self, row, query);
+    if (self->search->metric == EMB_METRIC_L2)
+        (void)emb_compute_map(EMB_MAP_NEGATE, self->work, scores, scores, self->count, scores);
+}
+
+/* After the first few pieces, most have no score as good as the worst that is kept. */
+static bool has_contender(const scan *self, size_t query)
+{
+    emb_strided scores = {self->scores + work_bytes(self, query * self->most_rows), 0};
+    double best;
+    emb_compute_fold(EMB_FOLD_MAX, self->work)(scores, scores, 1, self->count, &best);
+    return !(emb_real_load(self->work, &best, 0) <
+             self->search->neighbours[query * self->search->room].score);
+}
+
 /* Reads all that is needed of the piece's rows. */
-static void score_piece(const scan *self)
+static void score_piece(scan *self)
 {
     const emb_search *search = self->search;
     emb_fold_kernel *fold = emb_compute_fold(
@@ -99,17 +123,13 @@ static void score_piece(const scan *self)
              self->count, self->dim, self->scores + work_bytes(self, query * self->most_rows));
     if (search->metric == EMB_METRIC_COSINE)
         divide_by_norms(self);
+    self->has_contender = false;
     for (size_t query = 0; query < search->query_count; query++) {
-        const char *scores = self->scores + work_bytes(self, query * self->most_rows);
-        emb_error which;
-        if (emb_matrix_check((emb_matrix){scores, self->work, 1, self->count}, &which) == EMB_OK)
-            continue;
-        for (size_t row = 0; row < self->count; row++)
-            if (!isfinite(emb_real_load(self->work, scores, row)))
-                rescore(self, row, query);
+        mend_scores(self, query);
+        self->has_contender |= has_contender(self, query);
     }
     const char *row = (const char *)self->rows.first - sizeof(int64_t);
-    for (size_t i = 0; i < self->count; i++)
+    for (size_t i = 0; self->has_contender && i < self->count; i++)
         self->ids[i] = emb_row_id(row + i * self->rows.stride_bytes);
 }
 
@@ -162,7 +182,7 @@ static uint64_t read_piece(scan *self, uint64_t first, uint64_t end)
     return next;
 }
 
-/* While the scan lasts, a greater score is a better one, and each query's neighbours are a heap
+/* While the scan lasts, each query's neighbours are a heap
  * with the worst on top. */
 static bool is_worse(emb_neighbour one, emb_neighbour other)
 {
@@ -191,12 +211,10 @@ static bool is_candidate(const scan *self, size_t row)
 static void keep_best(const scan *self, size_t query)
 {
     const emb_search *search = self->search;
-    const double sign = search->metric == EMB_METRIC_L2 ? -1 : 1;
     const void *scores = self->scores + work_bytes(self, query * self->most_rows);
     emb_neighbour *heap = search->neighbours + query * search->room;
     for (size_t row = 0; row < self->count; row++) {
-        double score = sign * (self->work == EMB_F32 ? ((const float *)scores)[row]
-                                                     : ((const double *)scores)[row]);
+        double score = emb_real_load(self->work, scores, row);
         emb_neighbour next = {self->ids[row], score};
         if (score >= heap->score && is_worse(*heap, next) && is_candidate(self, row))
             replace_worst(heap, search->room, next);
@@ -284,7 +302,7 @@ emb_status emb_table_nearest(emb_session *session, emb_table *table, emb_search 
     EMB_TRY(prepare(&self, end));
     for (uint64_t next = 0; next < end && search->room > 0;) {
         next = read_piece(&self, next, end);
-        for (size_t query = 0; query < search->query_count; query++)
+        for (size_t query = 0; self.has_contender && query < search->query_count; query++)
             keep_best(&self, query);
     }
     for (size_t query = 0; query < search->query_count; query++)

@@ -1,7 +1,8 @@
 """These tests load libembstore into pytest's own process.
 
-A sanitizer's runtime must come first in a process, so on a sanitized build only test_sanitized.py
-is collected. It runs the tests of the NumPy calls in a process that starts with that runtime.
+A sanitizer's runtime must come first in a process, so with ASan only test_sanitized.py is
+collected. It runs the tests of the NumPy calls in a process that starts with that runtime. With
+ThreadSanitizer none is.
 """
 
 import os
@@ -10,13 +11,14 @@ import pytest
 
 from support.build import BUILD, SOURCE
 
-SANITIZED = "SANITIZER_CFLAGS = -f" in (BUILD / "Makefile").read_text()
+MAKEFILE = (BUILD / "Makefile").read_text()
+SANITIZED = "SANITIZER_CFLAGS = -f" in MAKEFILE
 CAN_LOAD = not SANITIZED or "libasan" in os.environ.get("LD_PRELOAD", "")
 
 collect_ignore = [
     path.name
     for path in (SOURCE / "tests/python").glob("test_*.py")
-    if (path.name == "test_sanitized.py") == CAN_LOAD
+    if (path.name == "test_sanitized.py") == CAN_LOAD or "-fsanitize=thread" in MAKEFILE
 ]
 
 

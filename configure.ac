@@ -48,6 +48,9 @@ AS_CASE([$enable_sanitizer],
     [thread], [SANITIZER_CFLAGS="-fsanitize=thread"],
     [AC_MSG_ERROR([--enable-sanitizer: expected address, thread or fuzzer, got '$enable_sanitizer'])])
 AC_SUBST([SANITIZER_CFLAGS])
+dnl Instrumenting the unrolled kernels takes minutes, so only the address build does.
+AS_CASE([$enable_sanitizer], [fuzzer | thread], [KERNEL_SANITIZER_CFLAGS=-fno-sanitize=all])
+AC_SUBST([KERNEL_SANITIZER_CFLAGS])
 AC_SUBST([FUZZER_LDFLAGS], [-fsanitize=fuzzer])
 
 AC_CONFIG_FILES([Makefile embstore.pc])

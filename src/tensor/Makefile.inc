@@ -1,7 +1,7 @@
 TENSOR_KERNELS = src/tensor/kernels/f32.c src/tensor/kernels/f64.c
 
 noinst_LTLIBRARIES += libemb_tensor.la
-libemb_tensor_la_SOURCES = $(TENSOR_KERNELS) \
+libemb_tensor_la_SOURCES = \
 	src/tensor/choices.h \
 	src/tensor/compute.c src/tensor/compute.h \
 	src/tensor/convert.c src/tensor/convert.h \
@@ -19,16 +19,19 @@ libemb_tensor_la_SOURCES = $(TENSOR_KERNELS) \
 	src/tensor/kernels/random.h src/tensor/kernels/simd.h src/tensor/kernels/simd_avx.h \
 	src/tensor/kernels/simd_baseline.h src/tensor/kernels/steps.h src/tensor/kernels/update.h \
 	src/tensor/kernels/folds.h src/tensor/kernels/maps.h src/tensor/kernels/values.h
-libemb_tensor_la_LIBADD = libkernels_avx2.la libkernels_avx512.la
+libemb_tensor_la_LIBADD = libkernels_baseline.la libkernels_avx2.la libkernels_avx512.la
 
-# The kernels twice more. Off x86-64 these get no flags, and are never chosen.
+# The kernels three times. Off x86-64 the last two get no flags, and are never chosen.
+KERNEL_CFLAGS = $(AM_CFLAGS) $(KERNEL_SANITIZER_CFLAGS)
 AVX2_CFLAGS_x86_64 = -mavx2 -mf16c
 AVX512_CFLAGS_x86_64 = -mavx512f -mavx512bw -mavx512dq -mavx512vl
-noinst_LTLIBRARIES += libkernels_avx2.la libkernels_avx512.la
+noinst_LTLIBRARIES += libkernels_baseline.la libkernels_avx2.la libkernels_avx512.la
+libkernels_baseline_la_SOURCES = $(TENSOR_KERNELS)
+libkernels_baseline_la_CFLAGS = $(KERNEL_CFLAGS)
 libkernels_avx2_la_SOURCES = $(TENSOR_KERNELS)
-libkernels_avx2_la_CFLAGS = $(AM_CFLAGS) -DEMB_BUILD_AVX2 $(AVX2_CFLAGS_$(host_cpu))
+libkernels_avx2_la_CFLAGS = $(KERNEL_CFLAGS) -DEMB_BUILD_AVX2 $(AVX2_CFLAGS_$(host_cpu))
 libkernels_avx512_la_SOURCES = $(TENSOR_KERNELS)
-libkernels_avx512_la_CFLAGS = $(AM_CFLAGS) -DEMB_BUILD_AVX512 $(AVX512_CFLAGS_$(host_cpu))
+libkernels_avx512_la_CFLAGS = $(KERNEL_CFLAGS) -DEMB_BUILD_AVX512 $(AVX512_CFLAGS_$(host_cpu))
 
 UNIT_TESTS += tests/unit/tensor/test_convert tests/unit/tensor/test_cpus \
 	tests/unit/tensor/test_literal tests/unit/tensor/test_pool tests/unit/tensor/test_update

@@ -52,6 +52,7 @@ include src/persist/Makefile.inc
 include src/expr/Makefile.inc
 include src/commands/Makefile.inc
 include src/server/Makefile.inc
+include src/module/Makefile.inc
 include src/client/Makefile.inc
 include src/cli/Makefile.inc
 include python/Makefile.inc

@@ -44,6 +44,7 @@ enum emb_command_flags {
     EMB_READS = 1 << 0,
     EMB_WRITES = 1 << 1,
     EMB_NEEDS_MEMORY = 1 << 2,
+    EMB_CREATES_ROWS = 1 << 15, /* a read that stores missing rows, where it may */
     EMB_USES_TABLE = 1 << 3, /* the first argument names a table, which is found for the handler */
     EMB_ADMIN = 1 << 4,      /* refused, like a write, on a read-only connection */
     EMB_BEFORE_AUTH = 1 << 5,

@@ -221,7 +221,7 @@ static emb_status scan(emb_call *call)
 static const emb_command_spec commands[] = {
     {.name = "EMB.GET",
      .run = get,
-     .flags = EMB_READS | EMB_USES_TABLE,
+     .flags = EMB_READS | EMB_CREATES_ROWS | EMB_USES_TABLE,
      .params = EMB_PARAMS(&emb_param_table, &emb_param_ids, &emb_param_as),
      .summary = "Read rows, creating those that are missing.",
      .details =

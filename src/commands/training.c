@@ -165,7 +165,7 @@ static emb_status push(emb_call *call)
 static const emb_command_spec commands[] = {
     {.name = "EMB.POOL",
      .run = pool,
-     .flags = EMB_READS | EMB_USES_TABLE,
+     .flags = EMB_READS | EMB_CREATES_ROWS | EMB_USES_TABLE,
      .params = EMB_PARAMS(&emb_param_table, &mode, &bags, &weights, &peek, &emb_param_as),
      .summary = "Reduce each bag of ids to one row, creating the rows that are missing.",
      .details = "`mode` is `SUM`, `MEAN`, `SQRTN` or `MAX`. A text bag is `[3,7,9]`; `offsets` "

@@ -5,6 +5,7 @@
 #include "store/admission.h"
 #include "store/spec.h"
 #include "tensor/literal.h"
+#include "view/partition.h"
 
 #define PARSER(name)                                                                               \
     static emb_status name(const emb_option *option __attribute__((unused)),                       \
@@ -144,6 +145,16 @@ FORMATTER(format_evict)
     return PRINT("%s", evictions[spec->limits.eviction]) && spec->limits.eviction != EMB_EVICT_NONE;
 }
 
+PARSER(parse_partitions)
+{
+    return emb_integer_parse(words[0], 1, EMB_MAX_PARTITIONS, &spec->partitions, error);
+}
+
+FORMATTER(format_partitions)
+{
+    return PRINT("%" PRId64, spec->partitions) && spec->partitions;
+}
+
 #define KNOB(NAME, SUMMARY)                                                                        \
     {                                                                                              \
         .name = #NAME, .value = "x", .summary = (SUMMARY), .alterable = true,                      \
@@ -179,6 +190,14 @@ const emb_option emb_table_options[] = {
      .type = EMB_OPTION_INTEGER,
      .parse = parse_seed,
      .format = format_seed},
+    {.name = "PARTITIONS",
+     .value = "n",
+     .summary =
+         "Into how many parts a client splits the table on a cluster, up to 1,024; 16 unless "
+         "given. A single server only notes it.",
+     .type = EMB_OPTION_INTEGER,
+     .parse = parse_partitions,
+     .format = format_partitions},
     {.name = "OPTIMIZER",
      .value = "name",
      .summary = "How gradients change a row; SGD unless given.",

@@ -30,6 +30,16 @@ const emb_spec *emb_table_created(const emb_table *table)
     return &table->created;
 }
 
+uint64_t emb_table_number(const emb_table *table)
+{
+    return table->number;
+}
+
+bool emb_table_is_swept(const emb_table *table)
+{
+    return table->is_swept;
+}
+
 static emb_view view_of(const emb_table *table)
 {
     return (emb_view){.region = table->store->config.region, .descriptor = table->descriptor};

@@ -47,6 +47,12 @@ size_t emb_store_count(emb_session *session);
 /* The definition at creation. Its dim, dtype, seed and optimizer hold for life. */
 const emb_spec *emb_table_created(const emb_table *table);
 
+/* What records call the table. */
+uint64_t emb_table_number(const emb_table *table);
+
+/* Whether its limits leave work for emb_store_sweep. */
+bool emb_table_is_swept(const emb_table *table);
+
 /* The definition now. The first needs no lock. */
 emb_row_recipe emb_table_recipe(emb_session *session, emb_table *table);
 emb_spec emb_table_spec(emb_session *session, emb_table *table);

@@ -1,10 +1,10 @@
 #include "store/spec.h"
 
 #include <stdio.h>
-#include <xxhash.h>
 
 #include "base/words.h"
 #include "view/layout.h"
+#include "view/partition.h"
 
 enum { MOST_WORDS = 64, MOST_TEXT_BYTES = 4096 };
 
@@ -124,7 +124,7 @@ emb_status emb_spec_parse(emb_bytes name, emb_bytes options, emb_spec *spec, emb
 {
     /* Twice, since the defaults depend on the dtype and the optimizer, which may come last. */
     option_set given;
-    *spec = (emb_spec){.recipe.seed = XXH3_64bits(name.data, name.size)};
+    *spec = (emb_spec){.recipe.seed = emb_default_seed(name)};
     EMB_TRY(read_options(options, spec, &given, error));
     spec->optimizer = emb_optimizer_defaults(spec->optimizer.kind);
     spec->recipe.init = emb_dtypes[spec->recipe.dtype].is_float

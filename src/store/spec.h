@@ -21,6 +21,7 @@ typedef struct emb_spec {
     emb_optimizer optimizer;
     int64_t step; /* pushes move it */
     emb_limits limits;
+    int64_t partitions; /* of the table that this is one of; 0 if it was not given */
 } emb_spec;
 
 enum {

@@ -95,8 +95,9 @@ emb_status emb_store_rename(emb_session *session, emb_bytes from, emb_bytes to, 
 emb_status emb_store_draft(emb_session *session, const emb_spec *spec, uint64_t number,
                            emb_table **table);
 
-/* Gives a draft its name, in place of any table that has it. This is not journalled either: the
- * table is safe only once a snapshot holds it. The caller still releases its pin. */
+/* Gives a name to a draft, or to a pinned table that was dropped, in place of any table that has
+ * it. This is not journalled either: the table is safe only once a snapshot holds it. The caller
+ * still releases its pin. */
 emb_status emb_store_publish(emb_session *session, emb_table *table, emb_bytes name);
 
 /* Plans, journals and applies a write to the rows of `table`. If it fails, nothing has changed.

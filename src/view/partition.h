@@ -1,0 +1,18 @@
+/* How a table is spread over a cluster. Stored data depends on all of this, so it never changes. */
+#ifndef EMB_VIEW_PARTITION_H
+#define EMB_VIEW_PARTITION_H
+
+#include "base/bytes.h"
+
+enum { EMB_MAX_PARTITIONS = 1024 };
+
+/* What the module's error begins with when a client has the wrong number of partitions. */
+#define EMB_REPARTITIONED "REPARTITIONED"
+
+/* The seed of a table that was given none. All its partitions share it. */
+uint64_t emb_default_seed(emb_bytes name);
+
+/* Stores each id's partition, which is below `partitions`. */
+void emb_partition_ids(emb_ids ids, size_t partitions, uint16_t *out);
+
+#endif

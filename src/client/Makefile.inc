@@ -11,6 +11,12 @@ libemb_client_la_SOURCES = src/client/address.c src/client/address.h \
 	src/client/request.c src/client/request.h src/client/response.c src/client/scan.c \
 	src/client/serving.c \
 	src/client/tables.c src/client/writes.c
+libemb_client_la_SOURCES += src/client/cluster/bags.c src/client/cluster/cluster.c \
+	src/client/cluster/cluster.h src/client/cluster/deal.c src/client/cluster/fanout.c \
+	src/client/cluster/fanout.h src/client/cluster/nodes.c src/client/cluster/nodes.h \
+	src/client/cluster/queries.c src/client/cluster/rows.c src/client/cluster/rows.h \
+	src/client/cluster/split.c src/client/cluster/split.h src/client/cluster/tables.c \
+	src/client/cluster/nearest.c
 libemb_client_la_LIBADD = $(HIREDIS_LIBS)
 
 CLIENT_LIBS = libemb_client.la libemb_expr.la libemb_view.la libemb_tensor.la libemb_base.la

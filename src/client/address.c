@@ -70,9 +70,14 @@ static emb_status parse_url(const char *text, emb_address *address, emb_error *e
         decode_percents(address->password);
         text = at + 1;
     }
-    const char *path = strchrnul(text, '/');
-    if (*path && strcmp(path, "/") != 0 && strcmp(path, "/0") != 0)
+    const char *path = text + strcspn(text, "/?");
+    const char *query = strchrnul(path, '?');
+    if (strncmp(path, "/0", query - path) != 0)
         return refuse(error, "a database other than 0");
+    if (*query &&
+        (!skip(&query, "?wait=") ||
+         emb_integer_parse(emb_bytes_of(query), 0, INT16_MAX, &address->replicas, error) != EMB_OK))
+        return refuse(error, "a query other than ?wait=REPLICAS");
     return parse_host_and_port((emb_bytes){text, path - text}, address, error);
 }
 

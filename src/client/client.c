@@ -3,19 +3,43 @@
 
 #include <stdlib.h>
 
+/* Any node's address stands for its cluster. */
+static emb_status notice_cluster(emb_client *client)
+{
+    redisReply *hello = NULL;
+    bool is_cluster = false;
+    if (!client->link.region.base) {
+        emb_bytes words[] = {EMB_WORD("HELLO"), EMB_WORD("2")};
+        EMB_TRY(emb_client_call(client, words, EMB_COUNT_OF(words), true, &hello));
+        const redisReply *mode = emb_map_field(hello, "mode");
+        is_cluster = mode && emb_bytes_is(emb_reply_bytes(mode), "cluster");
+        freeReplyObject(hello);
+    }
+    if (!is_cluster && client->link.address.replicas)
+        return emb_fail(&client->error, EMB_ERR,
+                        "?wait= needs a cluster, and %s is a single server",
+                        client->link.address.label);
+    if (!is_cluster)
+        return EMB_OK;
+    emb_channel_close(&client->link.channel);
+    return emb_cluster_open(&client->link, &client->cluster, &client->error);
+}
+
 emb_status emb_connect(const char *address, const emb_options *options, emb_client **client)
 {
     emb_client *made = *client = calloc(1, sizeof *made);
     if (!made)
         return EMB_OOM;
-    return emb_link_open(&made->link, address ? address : "", options ? options : &(emb_options){0},
-                         &made->error);
+    EMB_TRY(emb_link_open(&made->link, address ? address : "",
+                          options ? options : &(emb_options){0}, &made->error));
+    return notice_cluster(made);
 }
 
 void emb_close(emb_client *client)
 {
     if (!client)
         return;
+    emb_cluster_free(client->cluster);
     emb_link_free(&client->link);
     for (emb_pending *pending = client->made, *next; pending; pending = next) {
         next = pending->next_made;
@@ -53,6 +77,8 @@ static void notice_fork(emb_client *client)
     emb_error cause;
     emb_error_set(&cause, EMB_IO, "the request was made before fork(); the parent gets its reply");
     emb_link_abandon(&client->link, &cause);
+    if (client->cluster)
+        emb_cluster_abandon(client->cluster, &cause);
     for (emb_pending *pending = client->made; pending; pending = pending->next_made)
         pending->sequence = 0;
 }
@@ -96,6 +122,10 @@ void emb_pending_release(emb_pending *pending)
 emb_status emb_pending_start(emb_pending *pending, const emb_bytes *words, size_t count)
 {
     emb_client *client = pending->client;
+    if (client->cluster) {
+        emb_cluster_start(client->cluster, &pending->request, words, count);
+        return EMB_OK;
+    }
     emb_status status = emb_request_encode(&pending->request, words, count, &client->error);
     if (status == EMB_OK)
         emb_link_add(&client->link, &pending->request);
@@ -106,7 +136,7 @@ emb_status emb_pending_start(emb_pending *pending, const emb_bytes *words, size_
 
 emb_status emb_pending_hand_over(emb_pending *pending, emb_pending **later)
 {
-    if (later)
+    if (later && !pending->client->cluster)
         emb_link_run(&pending->client->link, &pending->request, EMB_UNTIL_SENT);
     if (!later || pending->request.error.code != EMB_OK)
         return emb_wait(pending);
@@ -118,7 +148,10 @@ emb_status emb_pending_await(emb_pending *pending)
 {
     emb_client *client = pending->client;
     notice_fork(client);
-    emb_link_run(&client->link, &pending->request, EMB_UNTIL_ENDED);
+    if (client->cluster)
+        emb_cluster_finish(client->cluster, &pending->request);
+    else
+        emb_link_run(&client->link, &pending->request, EMB_UNTIL_ENDED);
     emb_error *error = &pending->request.error;
     if (error->code == EMB_OK)
         return EMB_OK;

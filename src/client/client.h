@@ -3,6 +3,7 @@
 #ifndef EMB_CLIENT_CLIENT_H
 #define EMB_CLIENT_CLIENT_H
 
+#include "client/cluster/cluster.h"
 #include "client/link.h"
 #include "tensor/literal.h"
 #include "view/pooling.h"
@@ -69,7 +70,8 @@ struct emb_client {
     emb_table_handle *tables;
     emb_pending *made, *idle;
     size_t made_count;
-    emb_scratch scratch; /* for one local read */
+    emb_scratch scratch;  /* for one local read */
+    emb_cluster *cluster; /* if not NULL, takes the requests in place of `link` */
     emb_link link;
     emb_error error;
 };
@@ -91,12 +93,6 @@ emb_status emb_pending_await(emb_pending *pending);
 /* Runs a command to its end. Unless `reply` is NULL, it gets one for the caller to free. */
 emb_status emb_client_call(emb_client *client, const emb_bytes *words, size_t count,
                            bool repeatable, redisReply **reply);
-
-/* Empty for a reply that is no string. */
-static inline emb_bytes emb_reply_bytes(const redisReply *reply)
-{
-    return (emb_bytes){reply->str ? reply->str : "", reply->len};
-}
 
 /* Adds ONCE and its two words to a write, unless the client never resends. `digits` is room for a
  * number. Releases the request on failure. */

@@ -18,6 +18,13 @@ static int64_t left_ms(const emb_deadline *deadline, int64_t now_us)
     return EMB_MAX(0, deadline->timeout_ms - (now_us - deadline->start_us) / 1000);
 }
 
+emb_deadline emb_deadline_within(const emb_deadline *outer, int most_ms)
+{
+    emb_deadline inner = emb_deadline_start(outer->options, most_ms);
+    bool ends_first = most_ms >= 0 && most_ms < left_ms(outer, inner.start_us);
+    return ends_first && !outer->interrupted ? inner : *outer;
+}
+
 emb_status emb_deadline_check(emb_deadline *deadline, bool signalled, emb_error *error)
 {
     const emb_options *options = deadline->options;

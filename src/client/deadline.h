@@ -18,6 +18,9 @@ typedef struct emb_deadline {
 
 emb_deadline emb_deadline_start(const emb_options *options, int timeout_ms);
 
+/* One that starts now, and ends after `most_ms` (negative for never) or with `outer`. */
+emb_deadline emb_deadline_within(const emb_deadline *outer, int most_ms);
+
 /* Gives EMB_TIMEOUT once the wait is over. `signalled` says that a system call gave EINTR. */
 emb_status emb_deadline_check(emb_deadline *deadline, bool signalled, emb_error *error);
 

@@ -75,7 +75,7 @@ static emb_status attach(emb_link *link, emb_deadline *deadline, emb_error *erro
     return status;
 }
 
-static emb_status shake_hands(emb_link *link, emb_deadline *deadline, emb_error *error)
+emb_status emb_link_connect(emb_link *link, emb_deadline *deadline, emb_error *error)
 {
     const char *password = link->address.password;
     EMB_TRY(emb_dial(&link->address, deadline, &link->channel.socket, error));
@@ -124,7 +124,7 @@ static emb_status try_once(emb_link *link, const emb_request *request, emb_goal 
     if (!emb_channel_is_open(&link->channel)) {
         if (link->in_transaction)
             return emb_fail(error, EMB_IO, "lost the connection since MULTI; send DISCARD");
-        EMB_TRY(shake_hands(link, deadline, error));
+        EMB_TRY(emb_link_connect(link, deadline, error));
     }
     return request ? emb_channel_pump(&link->channel, request, goal, deadline, error) : EMB_OK;
 }
@@ -180,8 +180,8 @@ static emb_status choose_password(emb_address *address, const char *given, emb_e
     return EMB_OK;
 }
 
-emb_status emb_link_open(emb_link *link, const char *address, const emb_options *options,
-                         emb_error *error)
+emb_status emb_link_prepare(emb_link *link, const char *address, const emb_options *options,
+                            emb_error *error)
 {
     emb_socket_register(&link->channel.socket);
     emb_error_set(&link->why_unmapped, EMB_IO, "the client has not connected");
@@ -194,7 +194,13 @@ emb_status emb_link_open(emb_link *link, const char *address, const emb_options 
     if (!options->spin_us)
         link->options.spin_us = DEFAULT_SPIN_US;
     EMB_TRY(emb_address_parse(address, &link->address, error));
-    EMB_TRY(choose_password(&link->address, options->password, error));
+    return choose_password(&link->address, options->password, error);
+}
+
+emb_status emb_link_open(emb_link *link, const char *address, const emb_options *options,
+                         emb_error *error)
+{
+    EMB_TRY(emb_link_prepare(link, address, options, error));
     emb_status status =
         persist(link, NULL, EMB_UNTIL_ENDED, link->options.connect_timeout_ms, error);
     if (status != EMB_OK)

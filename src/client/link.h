@@ -24,6 +24,11 @@ typedef struct emb_link {
 emb_status emb_link_open(emb_link *link, const char *address, const emb_options *options,
                          emb_error *error);
 
+/* The two halves of that. The second tries once; close the channel if it fails. */
+emb_status emb_link_prepare(emb_link *link, const char *address, const emb_options *options,
+                            emb_error *error);
+emb_status emb_link_connect(emb_link *link, emb_deadline *deadline, emb_error *error);
+
 void emb_link_free(emb_link *link);
 
 /* Queues an encoded request. It must stay until it has ended. */

@@ -4,11 +4,7 @@
 
 #include "tensor/literal.h"
 
-enum {
-    LONGEST_COPIED_WORD_BYTES = 1024, /* below it, a copy is cheaper than a piece of its own */
-    FRAME_BYTES = EMB_NUMBER_BYTES + sizeof "$\r\n\r\n",
-    PIECES_PER_SEND = 16
-};
+enum { FRAME_BYTES = EMB_NUMBER_BYTES + sizeof "$\r\n\r\n", PIECES_PER_SEND = 16 };
 
 #define KEPT_MEMORY_BYTES (16 * EMB_MIB)
 
@@ -29,7 +25,7 @@ emb_status emb_request_encode(emb_request *request, const emb_bytes *words, size
     size_t text_bytes = FRAME_BYTES;
     size_t piece_count = 1;
     for (size_t i = 0; i < count; i++) {
-        bool copied = words[i].size <= LONGEST_COPIED_WORD_BYTES;
+        bool copied = words[i].size <= EMB_LONGEST_COPIED_WORD_BYTES;
         text_bytes += FRAME_BYTES + (copied ? words[i].size : 0);
         piece_count += copied ? 0 : 2;
     }
@@ -43,7 +39,7 @@ emb_status emb_request_encode(emb_request *request, const emb_bytes *words, size
     char *out = put_header(text, '*', count);
     for (size_t i = 0; i < count; i++) {
         out = put_header(out, '$', words[i].size);
-        if (words[i].size > LONGEST_COPIED_WORD_BYTES) {
+        if (words[i].size > EMB_LONGEST_COPIED_WORD_BYTES) {
             *piece++ = (struct iovec){text, out - text};
             *piece++ = (struct iovec){(void *)words[i].data, words[i].size};
             text = out;
@@ -58,7 +54,8 @@ emb_status emb_request_encode(emb_request *request, const emb_bytes *words, size
 
 bool emb_request_send(emb_request *request, int socket)
 {
-    const int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+    /* Requests that were queued together share their packets. */
+    const int flags = MSG_DONTWAIT | MSG_NOSIGNAL | (request->next ? MSG_MORE : 0);
     const struct iovec *next = request->pieces + request->sent_pieces;
     size_t count = EMB_MIN(request->piece_count - request->sent_pieces, PIECES_PER_SEND);
     struct iovec window[PIECES_PER_SEND];
@@ -124,4 +121,12 @@ void emb_request_free(emb_request *request)
 {
     emb_scratch_release(&request->memory);
     emb_request_clear(request);
+}
+
+redisReply *emb_map_field(const redisReply *map, const char *key)
+{
+    for (size_t i = 0; i + 1 < map->elements; i += 2)
+        if (emb_bytes_is(emb_reply_bytes(map->element[i]), key))
+            return map->element[i + 1];
+    return NULL;
 }

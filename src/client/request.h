@@ -9,7 +9,10 @@
 
 #define EMB_WORD(literal) ((emb_bytes){"" literal, sizeof(literal) - 1})
 
-enum { EMB_MAX_SINKS = 4 };
+enum {
+    EMB_MAX_SINKS = 4,
+    EMB_LONGEST_COPIED_WORD_BYTES = 1024 /* below it, a copy is cheaper than a piece of its own */
+};
 
 /* Where a string of the reply goes, with no copy on the way. One that does not fit is skipped. */
 typedef struct emb_sink {
@@ -60,5 +63,14 @@ void emb_request_answer(emb_request *request, redisReply *reply);
 void emb_request_clear(emb_request *request);
 
 void emb_request_free(emb_request *request);
+
+/* Empty for a reply that is no string. */
+static inline emb_bytes emb_reply_bytes(const redisReply *reply)
+{
+    return (emb_bytes){reply->str ? reply->str : "", reply->len};
+}
+
+/* The value at a key of a map, or NULL. */
+redisReply *emb_map_field(const redisReply *map, const char *key);
 
 #endif

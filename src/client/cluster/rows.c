@@ -1,0 +1,164 @@
+/* Lookups and writes, which go to the partitions that have their ids. */
+#include "client/cluster/rows.h"
+#include "tensor/convert.h"
+
+static size_t share_count(const emb_split *split, size_t partition)
+{
+    return split->deal.starts[partition + 1] - split->deal.starts[partition];
+}
+
+bool emb_rows_involve(const emb_split *split, size_t partition)
+{
+    return share_count(split, partition) || (partition == 0 && split->deal.count == 0);
+}
+
+emb_bytes emb_rows_ids(const emb_split *split, size_t partition)
+{
+    const emb_deal *deal = &split->deal;
+    return emb_deal_share(deal, (emb_bytes){(const char *)deal->ids, deal->count * sizeof(int64_t)},
+                          partition);
+}
+
+emb_status emb_rows_begin(emb_split *split, size_t ids_at, emb_draft *draft)
+{
+    emb_draft_begin(draft, split);
+    EMB_TRY(emb_deal_ids(split, ids_at));
+    return emb_split_begin(split, split->partitions);
+}
+
+static emb_status give_sink(emb_split *split, emb_errand *errand, size_t bytes)
+{
+    errand->request.sinks[0] = (emb_sink){emb_split_take(split, bytes, 1), bytes, 0};
+    errand->request.sink_count = 1;
+    return errand->request.sinks[0].data ? EMB_OK : EMB_OOM;
+}
+
+static emb_status plan_ids(emb_split *split)
+{
+    emb_draft draft;
+    emb_errand *errand;
+    EMB_TRY(emb_rows_begin(split, EMB_IDS_AT, &draft));
+    size_t item_bytes = split->request->sinks->capacity_bytes / EMB_MAX(split->deal.count, 1);
+    for (size_t partition = 0; partition < split->partitions; partition++) {
+        if (!emb_rows_involve(split, partition))
+            continue;
+        draft.words[EMB_IDS_AT] = emb_rows_ids(split, partition);
+        EMB_TRY(emb_split_add_checked(split, partition, &draft, &errand));
+        if (split->request->sink_count)
+            EMB_TRY(give_sink(split, errand, share_count(split, partition) * item_bytes));
+    }
+    return EMB_OK;
+}
+
+static emb_status join_lookup(emb_split *split)
+{
+    const emb_errand *errands = split->fanout.errands;
+    size_t item_bytes =
+        emb_errand_blob(errands).size / EMB_MAX(share_count(split, errands->partition), 1);
+    char *out = emb_split_open_blob(split, split->deal.count * item_bytes);
+    if (!out)
+        return EMB_OOM;
+    for (const emb_errand *errand = errands; errand < errands + split->fanout.count; errand++) {
+        emb_bytes items = emb_errand_blob(errand);
+        size_t count = share_count(split, errand->partition);
+        const uint32_t *positions = split->deal.positions + split->deal.starts[errand->partition];
+        if (!items.data || items.size != count * item_bytes)
+            return emb_split_mismatch(split);
+        for (size_t i = 0; i < count; i++)
+            memcpy(out + positions[i] * item_bytes, items.data + i * item_bytes, item_bytes);
+    }
+    return emb_split_close_blob(split, (emb_bytes){out, split->deal.count * item_bytes});
+}
+
+emb_status emb_rows_dtype(emb_split *split, size_t options_at, emb_dtype *dtype)
+{
+    size_t at = emb_split_option(split, options_at, "AS");
+    return at ? emb_dtype_parse(split->words[at], dtype, split->error) : EMB_OK;
+}
+
+emb_status emb_rows_check(emb_split *split, size_t count)
+{
+    emb_dtype dtype = EMB_U8;
+    emb_bytes rows = split->words[EMB_ROWS_AT];
+    EMB_TRY(emb_rows_dtype(split, EMB_ROWS_AT + 1, &dtype));
+    size_t row_bytes = count ? rows.size / count : 0;
+    size_t dim = (row_bytes - emb_dtypes[dtype].extra_bytes) / emb_dtypes[dtype].value_bytes;
+    if (row_bytes * count != rows.size ||
+        (count && (dim > EMB_MAX_DIM * sizeof(double) || emb_row_bytes(dtype, dim) != row_bytes)))
+        return emb_fail(split->error, EMB_ERR, "expected %zu rows of one size, got %zu bytes",
+                        count, rows.size);
+    return count ? emb_matrix_check((emb_matrix){rows.data, dtype, count, dim}, split->error)
+                 : EMB_OK;
+}
+
+static emb_status plan_slices(emb_split *split, bool to_all)
+{
+    emb_draft draft;
+    emb_bytes rows;
+    emb_bytes state = {0};
+    size_t state_at = emb_split_option(split, EMB_ROWS_AT + 1, "STATE");
+    EMB_TRY(emb_rows_begin(split, EMB_IDS_AT, &draft));
+    EMB_TRY(emb_rows_check(split, split->deal.count));
+    EMB_TRY(emb_deal_items(split, EMB_ROWS_AT, &rows));
+    if (state_at)
+        EMB_TRY(emb_deal_items(split, state_at, &state));
+    for (size_t partition = 0; partition < split->partitions; partition++) {
+        if (!to_all && !emb_rows_involve(split, partition))
+            continue;
+        draft.words[EMB_IDS_AT] = emb_rows_ids(split, partition);
+        draft.words[EMB_ROWS_AT] = emb_deal_share(&split->deal, rows, partition);
+        if (state_at)
+            draft.words[state_at] = emb_deal_share(&split->deal, state, partition);
+        EMB_TRY(emb_split_add_checked(split, partition, &draft, NULL));
+    }
+    return EMB_OK;
+}
+
+static emb_status plan_write(emb_split *split)
+{
+    return plan_slices(split, false);
+}
+
+static emb_status join_first(emb_split *split)
+{
+    return emb_split_adopt(split, split->fanout.errands);
+}
+
+static emb_status join_integers(emb_split *split, bool adds)
+{
+    long long *result = &split->fanout.errands->request.reply->integer;
+    for (size_t i = 1; i < split->fanout.count; i++) {
+        long long value = split->fanout.errands[i].request.reply->integer;
+        *result = adds ? (long long)((uint64_t)*result + value) : EMB_MAX(*result, value);
+    }
+    return join_first(split);
+}
+
+static emb_status join_sum(emb_split *split)
+{
+    return join_integers(split, true);
+}
+
+static emb_status join_highest(emb_split *split)
+{
+    return join_integers(split, false);
+}
+
+/* Every partition takes every step, as Adam's bias correction depends on the count. */
+static emb_status plan_push(emb_split *split)
+{
+    size_t mode_at = emb_split_option(split, EMB_ROWS_AT + 1, "POOL");
+    return mode_at ? emb_plan_pooled_push(split, mode_at) : plan_slices(split, true);
+}
+
+const emb_route emb_row_routes[] = {
+    {"EMB.GET", 4, 2, .plan = plan_ids, .join = join_lookup},
+    {"EMB.PEEK", 4, 2, .plan = plan_ids, .join = join_lookup},
+    {"EMB.EXISTS", 4, 2, .plan = plan_ids, .join = join_lookup},
+    {"EMB.POOL", 5, 3, .plan = emb_plan_pool, .join = emb_join_pool},
+    {"EMB.MSET", 5, 2, .writes = true, .plan = plan_write, .join = join_first},
+    {"EMB.MERGE", 5, 2, .writes = true, .plan = plan_write, .join = join_first},
+    {"EMB.PUSH", 5, 2, .writes = true, .plan = plan_push, .join = join_highest},
+    {"EMB.DEL", 4, 2, .writes = true, .plan = plan_ids, .join = join_sum},
+    {0},
+};

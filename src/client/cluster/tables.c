@@ -1,0 +1,289 @@
+/* The commands on whole tables. The first partition speaks for the table: it is made first, and
+ * dropped last, so that running a command again completes one that was cut short. */
+#include <stdlib.h>
+
+#include "client/cluster/split.h"
+#include "view/partition.h"
+
+/* A key has 255 bytes at most, with its braces, a colon and up to four digits. */
+enum { DEFAULT_PARTITIONS = 16, LONGEST_NAME_BYTES = 248 };
+
+static emb_status no_table(emb_split *split, emb_bytes table)
+{
+    return emb_fail(split->error, EMB_NOTABLE, "no table is named %s", EMB_QUOTE(table));
+}
+
+/* Runs a command on the partitions from `first` up to `end`. One that only reads can be resent. */
+static emb_status run_on(emb_split *split, emb_bytes table, size_t first, size_t end,
+                         emb_draft *draft, bool writes)
+{
+    EMB_TRY(emb_split_begin(split, end - first));
+    split->fanout.writes = writes;
+    split->fanout.repeatable |= !writes;
+    for (size_t partition = first; partition < end; partition++)
+        EMB_TRY(emb_split_add(split, table, partition, draft, NULL));
+    return emb_split_run(split);
+}
+
+static emb_draft *on_key(emb_draft *draft, const char *command)
+{
+    draft->words[0] = emb_bytes_of(command);
+    draft->count = 2;
+    return draft;
+}
+
+emb_status emb_split_describe(emb_split *split, emb_bytes table, size_t *partitions)
+{
+    emb_draft draft;
+    split->partitions = 0;
+    emb_status status = run_on(split, table, 0, 1, on_key(&draft, "EMB.INFO"), false);
+    if (status != EMB_OK)
+        return status == EMB_NOTABLE ? no_table(split, table) : status;
+    const redisReply *count = emb_map_field(split->fanout.errands->request.reply, "partitions");
+    if (!count || count->integer < 1 || count->integer > EMB_MAX_PARTITIONS)
+        return emb_fail(split->error, EMB_ERR, "expected %s to have been created with PARTITIONS",
+                        EMB_QUOTE(draft.words[1]));
+    *partitions = (size_t)count->integer;
+    return EMB_OK;
+}
+
+/* Gives 0 if there is no such table. */
+static emb_status count_partitions(emb_split *split, emb_bytes table, size_t *partitions)
+{
+    *partitions = 0;
+    emb_status status = emb_split_describe(split, table, partitions);
+    return status == EMB_NOTABLE ? EMB_OK : status;
+}
+
+/* The index of a table option's value, or 0. No value is spelled like an option's name. */
+static size_t table_option(const emb_draft *draft, const char *name)
+{
+    for (size_t at = 2; at + 1 < draft->count; at++)
+        if (emb_bytes_is(draft->words[at], name))
+            return at + 1;
+    return 0;
+}
+
+static void add_default(emb_split *split, emb_draft *draft, const char *name, int64_t value)
+{
+    if (table_option(draft, name))
+        return;
+    draft->words[draft->count++] = emb_bytes_of(name);
+    draft->words[draft->count++] = emb_split_number(split, value);
+}
+
+static emb_status share_max_rows(emb_split *split, emb_draft *draft, int64_t partitions)
+{
+    int64_t most;
+    size_t at = table_option(draft, "MAXROWS");
+    if (!at)
+        return EMB_OK;
+    if (emb_integer_parse(draft->words[at], 0, INT64_MAX, &most, split->error) != EMB_OK)
+        return emb_error_prefix(split->error, "MAXROWS");
+    draft->words[at] = emb_split_number(split, most / partitions + (most % partitions != 0));
+    return EMB_OK;
+}
+
+static emb_status check_name(emb_split *split, emb_bytes name)
+{
+    size_t good = 0;
+    for (size_t bytes = 1; bytes && good < name.size; good += bytes)
+        bytes = emb_printable_bytes((emb_bytes){name.data + good, name.size - good});
+    if (good == name.size && good >= 1 && good <= LONGEST_NAME_BYTES)
+        return EMB_OK;
+    return emb_fail(
+        split->error, EMB_ERR,
+        "on a cluster, expected a table name of 1 to %d bytes of printable UTF-8, got %s",
+        LONGEST_NAME_BYTES, EMB_QUOTE(name));
+}
+
+static emb_status create_first(emb_split *split)
+{
+    emb_bytes table = split->words[1];
+    emb_draft draft;
+    size_t existing;
+    EMB_TRY(check_name(split, table));
+    EMB_TRY(count_partitions(split, table, &existing));
+    emb_draft_begin(&draft, split);
+    if (!existing)
+        add_default(split, &draft, "SEED", (int64_t)emb_default_seed(table));
+    add_default(split, &draft, "PARTITIONS", existing ? (int64_t)existing : DEFAULT_PARTITIONS);
+    int64_t partitions;
+    if (emb_integer_parse(draft.words[table_option(&draft, "PARTITIONS")], 1, EMB_MAX_PARTITIONS,
+                          &partitions, split->error) != EMB_OK)
+        return emb_error_prefix(split->error, "PARTITIONS");
+    EMB_TRY(share_max_rows(split, &draft, partitions));
+    return run_on(split, table, 0, 1, &draft, true);
+}
+
+/* A description has the options, and then the counters. */
+static size_t first_counter(const redisReply *map)
+{
+    size_t at = 0;
+    while (at + 1 < map->elements && !emb_bytes_is(emb_reply_bytes(map->element[at]), "rows"))
+        at += 2;
+    return EMB_MIN(at, EMB_MOST_SPLIT_WORDS - 2);
+}
+
+/* The other partitions copy the first, whichever of several racing clients made that. */
+static emb_status create_rest(emb_split *split, const redisReply *map)
+{
+    emb_bytes table = split->words[1];
+    emb_draft draft;
+    bool is_missing[EMB_MAX_PARTITIONS];
+    emb_status status =
+        run_on(split, table, 1, split->partitions, on_key(&draft, "EMB.INFO"), false);
+    if (status != EMB_NOTABLE)
+        return status;
+    for (size_t partition = 1; partition < split->partitions; partition++)
+        is_missing[partition] = split->fanout.errands[partition - 1].request.error.code != EMB_OK;
+    on_key(&draft, "EMB.CREATE");
+    for (size_t i = 0; i < first_counter(map); i++) {
+        const redisReply *word = map->element[i];
+        draft.words[draft.count++] =
+            word->str ? emb_reply_bytes(word) : emb_split_number(split, word->integer);
+    }
+    EMB_TRY(emb_split_begin(split, split->partitions));
+    for (size_t partition = 1; partition < split->partitions; partition++)
+        if (is_missing[partition])
+            EMB_TRY(emb_split_add(split, table, partition, &draft, NULL));
+    return emb_split_run(split);
+}
+
+static void print_text(FILE *out, const void *text)
+{
+    (void)fputs(text, out);
+}
+
+static emb_status answer(emb_split *split, const char *resp)
+{
+    return emb_split_compose(split, print_text, resp, &split->request->reply);
+}
+
+static redisReply *take_reply(emb_errand *errand)
+{
+    redisReply *reply = errand->request.reply;
+    errand->request.reply = NULL;
+    return reply;
+}
+
+static emb_status create(emb_split *split)
+{
+    split->request->repeatable = true;
+    EMB_TRY(create_first(split));
+    EMB_TRY(emb_split_describe(split, split->words[1], &split->partitions));
+    redisReply *map = take_reply(split->fanout.errands);
+    emb_status status = create_rest(split, map);
+    freeReplyObject(map);
+    return status == EMB_OK ? answer(split, "+OK\r\n") : status;
+}
+
+static emb_status alter(emb_split *split)
+{
+    emb_draft draft;
+    emb_draft_begin(&draft, split);
+    EMB_TRY(emb_split_describe(split, split->words[1], &split->partitions));
+    EMB_TRY(share_max_rows(split, &draft, (int64_t)split->partitions));
+    EMB_TRY(run_on(split, split->words[1], 0, split->partitions, &draft, true));
+    return emb_split_adopt(split, split->fanout.errands);
+}
+
+static emb_status plan_info(emb_split *split)
+{
+    emb_draft draft;
+    emb_draft_begin(&draft, split);
+    EMB_TRY(emb_split_begin(split, split->partitions));
+    for (size_t partition = 0; partition < split->partitions; partition++)
+        EMB_TRY(emb_split_add_checked(split, partition, &draft, NULL));
+    return EMB_OK;
+}
+
+static emb_status join_info(emb_split *split)
+{
+    const redisReply *map = split->fanout.errands->request.reply;
+    size_t counters_at = first_counter(map);
+    for (size_t at = 0; at + 1 < map->elements; at += 2) {
+        emb_bytes name = emb_reply_bytes(map->element[at]);
+        bool adds = at >= counters_at || emb_bytes_is(name, "maxrows");
+        long long *total = &map->element[at + 1]->integer;
+        for (size_t i = 1; i < split->fanout.count && (adds || emb_bytes_is(name, "step")); i++) {
+            const redisReply *part =
+                emb_map_field(split->fanout.errands[i].request.reply, name.data);
+            if (part && !adds)
+                *total = EMB_MAX(*total, part->integer);
+            else if (part && __builtin_add_overflow(*total, part->integer, total))
+                *total = INT64_MAX;
+        }
+    }
+    return emb_split_adopt(split, split->fanout.errands);
+}
+
+static emb_status drop_partitions(emb_split *split, emb_bytes table, size_t first, size_t end)
+{
+    emb_draft draft;
+    split->partitions = end;
+    on_key(&draft, "EMB.DROP");
+    if (first + 1 < end)
+        EMB_TRY(run_on(split, table, first + 1, end, &draft, true));
+    return first < end ? run_on(split, table, first, first + 1, &draft, true) : EMB_OK;
+}
+
+static emb_status drop(emb_split *split)
+{
+    size_t partitions;
+    EMB_TRY(count_partitions(split, split->words[1], &partitions));
+    EMB_TRY(drop_partitions(split, split->words[1], 0, partitions));
+    return answer(split, partitions ? ":1\r\n" : ":0\r\n");
+}
+
+/* A new name is in another slot, so the partition travels through here. */
+static emb_status copy_partition(emb_split *split, size_t partition)
+{
+    emb_draft draft;
+    const emb_options *options = split->deadline.options;
+    split->deadline = emb_deadline_start(options, options->timeout_ms);
+    EMB_TRY(
+        run_on(split, split->words[1], partition, partition + 1, on_key(&draft, "DUMP"), false));
+    redisReply *dump = take_reply(split->fanout.errands);
+    on_key(&draft, "RESTORE");
+    draft.words[draft.count++] = EMB_WORD("0");
+    draft.words[draft.count++] = emb_reply_bytes(dump);
+    draft.words[draft.count++] = EMB_WORD("REPLACE");
+    emb_status status = dump->str
+                            ? run_on(split, split->words[2], partition, partition + 1, &draft, true)
+                            : no_table(split, emb_split_key(split, split->words[1], partition));
+    freeReplyObject(dump);
+    return status;
+}
+
+static emb_status rename_table(emb_split *split)
+{
+    emb_bytes from = split->words[1], to = split->words[2];
+    bool replaces = split->word_count == 4 && emb_bytes_is(split->words[3], "REPLACE");
+    size_t partitions, replaced;
+    if (split->word_count > 3 && !replaces)
+        return emb_fail(split->error, EMB_ERR, "expected REPLACE or nothing after the names");
+    EMB_TRY(emb_split_describe(split, from, &partitions));
+    EMB_TRY(check_name(split, to));
+    EMB_TRY(count_partitions(split, to, &replaced));
+    if (replaced && !replaces)
+        return emb_fail(split->error, EMB_ERR, "a table named %s exists; add REPLACE to drop it",
+                        EMB_QUOTE(to));
+    if (from.size != to.size || memcmp(from.data, to.data, to.size) != 0) {
+        split->partitions = partitions;
+        for (size_t partition = partitions; partition-- > 0;)
+            EMB_TRY(copy_partition(split, partition));
+        EMB_TRY(drop_partitions(split, to, partitions, replaced));
+        EMB_TRY(drop_partitions(split, from, 0, partitions));
+    }
+    return answer(split, "+OK\r\n");
+}
+
+const emb_route emb_table_routes[] = {
+    {"EMB.CREATE", 2, .writes = true, .is_whole = true, .plan = create},
+    {"EMB.ALTER", 2, .writes = true, .is_whole = true, .plan = alter},
+    {"EMB.INFO", 2, .plan = plan_info, .join = join_info},
+    {"EMB.DROP", 2, .writes = true, .is_whole = true, .plan = drop},
+    {"EMB.RENAME", 3, .writes = true, .is_whole = true, .plan = rename_table},
+    {0},
+};

@@ -49,6 +49,7 @@ static emb_status work(emb_transfer *self)
                      EMB_QUOTE(emb_bytes_of(self->job.table)));
     emb_writer_close(&writer);
     emb_response_free(download.encoded);
+    emb_scratch_release(&download.memory);
     return status;
 }
 

@@ -1,22 +1,27 @@
 #include <inttypes.h>
 
 #include "cli/cli.h"
+#include "cli/hosted.h"
 #include "cli/model.h"
 #include "cli/upload.h"
 
-/* One command, so that the server does all of it or none. */
-static emb_status commit(emb_transfer *self, const emb_upload *upload)
+/* One command, so that a single server does all of it or none. */
+static emb_status commit(emb_transfer *self, emb_upload *upload)
 {
     emb_remote *remote = &self->remote;
     const char *table = self->job.table;
     emb_status status;
-    if (upload->existing)
+    if (upload->existing && remote->is_hosted)
+        status = emb_hosted_apply(upload);
+    else if (upload->existing)
         status = emb_remote_call(remote, NULL, "EMB.STAGE", "APPLY", upload->staged, table);
     else if (self->replaces)
         status = emb_remote_call(remote, NULL, "EMB.RENAME", upload->staged, table, "REPLACE");
     else
         status = emb_remote_call(remote, NULL, "EMB.RENAME", upload->staged, table);
-    if (status == EMB_IO || status == EMB_TIMEOUT)
+    if (status != EMB_OK && remote->is_hosted)
+        emb_error_prefix(remote->error, "the table may have some of the rows");
+    else if (status == EMB_IO || status == EMB_TIMEOUT)
         emb_error_prefix(remote->error, "the table has either all of the rows or none");
     return status;
 }
@@ -65,7 +70,9 @@ static emb_status work(emb_transfer *self)
     emb_outfile words = {0};
     emb_upload_init(&upload, &self->remote, &self->job, self->wanted, exists ? &stats : NULL);
     upload.is_bare = self->for_serving;
+    upload.partitions = self->partitions;
     status = copy(self, &upload, &words);
+    emb_hosted_discard(&upload);
     emb_close(self->remote.client);
     self->remote.client = NULL;
     emb_upload_free(&upload);

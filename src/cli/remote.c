@@ -1,5 +1,6 @@
 #include "cli/remote.h"
 
+#include "cli/hosted.h"
 #include "cli/terminal.h"
 
 static bool is_interrupted(void *context)
@@ -16,6 +17,18 @@ emb_status emb_remote_connect(emb_remote *remote, const char *url, emb_error *er
                            .no_resend = true,
                            .interrupted = is_interrupted};
     *remote = (emb_remote){.error = error};
+    emb_response *known;
+    EMB_TRY(emb_remote_check(remote, emb_connect(url, &options, &remote->client)));
+    EMB_TRY(emb_remote_call(remote, &known, "COMMAND", "INFO", "EMB.STAGE"));
+    remote->is_hosted = emb_response_kind_of(emb_response_item(known, 0)) == EMB_RESPONSE_NIL;
+    emb_response_free(known);
+    if (!remote->is_hosted)
+        return EMB_OK;
+    /* There nothing ends with the connection, so a failover can be ridden out, though not for ever.
+     */
+    options.no_resend = false;
+    options.timeout_ms = 5 * 60 * 1000;
+    emb_close(remote->client);
     return emb_remote_check(remote, emb_connect(url, &options, &remote->client));
 }
 
@@ -30,9 +43,13 @@ emb_status emb_remote_check(emb_remote *remote, emb_status status)
 emb_status emb_download_begin(emb_download *download, emb_remote *remote, const char *table)
 {
     *download = (emb_download){.remote = remote};
-    EMB_TRY(emb_remote_call(remote, &download->encoded, "EMB.DUMP", "BEGIN", table));
-    EMB_TRY(emb_outline_decode(emb_response_bytes(download->encoded), &download->outline,
-                               remote->error));
+    if (remote->is_hosted) {
+        EMB_TRY(emb_hosted_describe(download, table));
+    } else {
+        EMB_TRY(emb_remote_call(remote, &download->encoded, "EMB.DUMP", "BEGIN", table));
+        EMB_TRY(emb_outline_decode(emb_response_bytes(download->encoded), &download->outline,
+                                   remote->error));
+    }
     return emb_head_of_image(&download->outline, &download->head, remote->error);
 }
 
@@ -57,6 +74,8 @@ static emb_status read_piece(const emb_download *download, const emb_response *c
 emb_status emb_download_run(emb_download *download, emb_job *job, emb_row_sink *sink)
 {
     EMB_TRY(sink->begin(sink, &download->head));
+    if (download->remote->is_hosted)
+        return emb_hosted_download(download, job, sink);
     for (uint64_t done = 0;;) {
         emb_response *columns;
         emb_piece piece;

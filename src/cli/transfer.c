@@ -2,6 +2,8 @@
 
 #include "cli/cli.h"
 #include "cli/terminal.h"
+#include "tensor/literal.h"
+#include "view/partition.h"
 
 #define LOCAL_URL "127.0.0.1:7379"
 
@@ -16,6 +18,7 @@ enum {
     FLAG_REPLACE,
     FLAG_SERVING,
     FLAG_CHECKPOINT,
+    FLAG_PARTITIONS,
     FLAG_COUNT
 };
 
@@ -28,6 +31,7 @@ static const emb_hint_info *flag_at(unsigned index)
         {"replace", NULL, "swaps the finished table in for one that has its name"},
         {"serving", NULL, "leaves a snapshot's optimizer state and limits behind"},
         {"checkpoint", "NAME", "reads that checkpoint, not the present table"},
+        {"partitions", "N", "of a new table on a cluster"},
     };
     return index < EMB_HINT_COUNT ? &emb_hints[index] : &own[index - EMB_HINT_COUNT];
 }
@@ -126,6 +130,10 @@ static emb_status settle(emb_transfer *self, const char **given)
     self->replaces = given[FLAG_REPLACE];
     self->for_serving = given[FLAG_SERVING];
     self->checkpoint = given[FLAG_CHECKPOINT];
+    if (given[FLAG_PARTITIONS] &&
+        emb_integer_parse(emb_bytes_of(given[FLAG_PARTITIONS]), 1, EMB_MAX_PARTITIONS,
+                          &self->partitions, error) != EMB_OK)
+        return emb_error_prefix(error, "--partitions");
     if (given[FLAG_DTYPE]) {
         EMB_TRY(emb_dtype_parse(emb_bytes_of(given[FLAG_DTYPE]), &self->dtype, error));
         self->wanted = &self->dtype;
@@ -151,6 +159,9 @@ emb_status emb_transfer_run(char **words, bool is_export, emb_status (*work)(emb
     EMB_TRY(settle(&self, given));
     emb_terminal_watch(&self.job);
     emb_status status = emb_remote_connect(&self.remote, self.url, error);
+    if (status == EMB_OK && self.remote.is_hosted && (!self.job.table || self.checkpoint))
+        status = emb_fail(error, EMB_ERR,
+                          "Redis and Valkey have no checkpoints or swaps: move a table at a time");
     if (status == EMB_OK)
         status = work(&self);
     emb_close(self.remote.client);

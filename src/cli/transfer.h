@@ -6,6 +6,7 @@
 
 typedef struct emb_transfer {
     bool is_export;
+    int64_t partitions; /* or 0 */
     bool replaces;
     bool for_serving;
     const char *checkpoint; /* or NULL */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cli/hosted.h"
 #include "tensor/literal.h"
 
 /* Enough to make a request's own cost small, and little enough to stay in the server's cache. */
@@ -86,6 +87,10 @@ static emb_status begin(emb_row_sink *sink, const emb_head *head)
     }
     if (self->existing)
         EMB_TRY(check_fit(self));
+    if (self->remote->is_hosted) {
+        EMB_TRY(emb_hosted_stage(self));
+        return make_slots(self);
+    }
     emb_response *name;
     EMB_TRY((self->head.image ? stage_image : stage_empty)(self, &name));
     emb_bytes text = emb_response_bytes(name);
@@ -134,7 +139,7 @@ static emb_status take_rows(emb_row_sink *sink, const emb_piece *piece)
     emb_upload *self = (emb_upload *)sink;
     self->sent += piece->count;
     if (self->head.image)
-        return send_columns(self, piece);
+        return (self->remote->is_hosted ? emb_hosted_add : send_columns)(self, piece);
     const emb_row_recipe *given = &self->head.recipe;
     const emb_packed_i64 *ids = piece->columns[EMB_COLUMN_IDS];
     const char *values = piece->columns[EMB_COLUMN_VALUES];

@@ -14,6 +14,7 @@ typedef struct emb_upload {
     const emb_dtype *wanted;         /* what to convert to, or NULL */
     const emb_table_stats *existing; /* a table that the rows must fit, or NULL */
     bool is_bare;                    /* set it to leave an image's optimizer and limits behind */
+    int64_t partitions;              /* on a cluster; 0 for the source's, or else the default */
 
     char staged[EMB_MAX_NAME_BYTES + 1];
     emb_head head;   /* as the source has it; `image` is set if all of that is kept */

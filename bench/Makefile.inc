@@ -4,7 +4,7 @@ bench_driver_SOURCES = bench/driver/main.c bench/driver/store.h \
 	bench/driver/trainer.c bench/driver/trainer.h \
 	bench/driver/values.c bench/driver/values.h bench/driver/link.c bench/driver/link.h \
 	bench/driver/library.c bench/driver/plain.c bench/driver/redis.c \
-	bench/driver/socket.c bench/driver/dense.c bench/driver/disk.c
+	bench/driver/sharded.c bench/driver/socket.c bench/driver/dense.c bench/driver/disk.c
 # At -O2, gcc would leave the peers' client-side arithmetic unvectorized.
 bench_driver_CFLAGS = $(AM_CFLAGS) -ftree-vectorize
 bench_driver_LDADD = libembstore.la $(HIREDIS_LIBS) -lm

@@ -2,12 +2,14 @@
 # What the scripts share: where things go, what to install and how to build. Source it.
 #
 #   EMBSTORE_VENV             the Python environment for tests and linters (default: .venv)
+#   EMBSTORE_PEERS            where Redis and Valkey are kept (default: build/peers)
 #   EMBSTORE_CONFIGURE_FLAGS  more flags for configure, such as --enable-werror
 
 set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 VENV=${EMBSTORE_VENV:-$ROOT/.venv}
+PEERS=$(realpath -m "${EMBSTORE_PEERS:-$ROOT/build/peers}")
 JOBS=$(nproc)
 
 BUILD_PACKAGES=(autoconf automake libtool pkg-config make gcc libc6-dev libevent-dev
@@ -112,6 +114,40 @@ unpack_redis_exporter() {
     )
     install "$scratch/usr/bin/$name" "$VENV/bin/"
     rm -r "$scratch"
+}
+
+# Each install_PEER prints the path of its program, or fails.
+install_conda_server() {
+    local program=$PEERS/$1/bin/$1-server
+    [[ -x $program ]] || conda_install "$PEERS/$1" "$1-server" && echo "$program"
+}
+
+install_redis() {
+    install_conda_server redis
+}
+
+install_valkey() {
+    install_conda_server valkey
+}
+
+# Debian's redis-server is a link to this program of redis-tools, plus a service that we don't want.
+install_debian() {
+    local program
+    program=$(command -v redis-check-rdb) && mkdir -p "$PEERS/debian" &&
+        ln -sf "$program" "$PEERS/debian/redis-server" && echo "$PEERS/debian/redis-server"
+}
+
+# The servers that can be had here to load the module into.
+host_peers() {
+    echo debian
+    ! command -v micromamba >/dev/null || printf '%s\n' redis valkey
+}
+
+setup_hosts() {
+    local peer
+    for peer in $(host_peers); do
+        "install_$peer" >/dev/null || die "cannot install $peer, which the module's tests need"
+    done
 }
 
 setup_build() {

@@ -98,6 +98,17 @@ void bench_link_text(bench_link *link, const char *text)
     bench_link_word(link, text, strlen(text));
 }
 
+void bench_link_send(bench_link *link)
+{
+    redisContext *context = link->context;
+    if (redisAppendFormattedCommand(context, link->request, (size_t)(link->end - link->request)))
+        errx(1, "%s", context->errstr);
+    link->end = link->request;
+    for (int done = 0; !done;)
+        if (redisBufferWrite(context, &done) != REDIS_OK)
+            errx(1, "%s", context->errstr);
+}
+
 void bench_link_exchange(bench_link *link, void *out, size_t size_bytes, const uint32_t *slots,
                          size_t count)
 {
@@ -106,9 +117,7 @@ void bench_link_exchange(bench_link *link, void *out, size_t size_bytes, const u
     link->expected.slots = slots;
     link->expected.left = count;
     redisContext *context = link->context;
-    if (redisAppendFormattedCommand(context, link->request, (size_t)(link->end - link->request)))
-        errx(1, "%s", context->errstr);
-    link->end = link->request;
+    bench_link_send(link);
     for (; link->commands; link->commands--) {
         void *reply;
         if (redisGetReply(context, &reply) != REDIS_OK)

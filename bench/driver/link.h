@@ -18,6 +18,9 @@ void bench_link_command(bench_link *link, size_t words);
 void bench_link_word(bench_link *link, const void *data, size_t size_bytes);
 void bench_link_text(bench_link *link, const char *text);
 
+/* Sends the request now, so that other links can be served before its replies are read. */
+void bench_link_send(bench_link *link);
+
 /* Sends the request and reads its replies, which must hold no error and exactly `count` bulk
  * strings of `size_bytes`. The i-th is copied to the `slots[i]`-th place in `out`. */
 void bench_link_exchange(bench_link *link, void *out, size_t size_bytes, const uint32_t *slots,

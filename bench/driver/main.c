@@ -8,8 +8,8 @@
 #include "values.h"
 
 static const bench_store *const stores[] = {
-    &bench_library, &bench_mapped,      &bench_plain, &bench_strings, &bench_hashes,
-    &bench_socket,  &bench_busy_socket, &bench_dense, &bench_disk,
+    &bench_library, &bench_mapped, &bench_plain,       &bench_strings, &bench_hashes,
+    &bench_sharded, &bench_socket, &bench_busy_socket, &bench_dense,   &bench_disk,
 };
 
 static const char usage[] =

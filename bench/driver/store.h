@@ -54,7 +54,7 @@ typedef struct bench_store {
 } bench_store;
 
 extern const bench_store bench_library, bench_mapped, bench_plain, bench_strings, bench_hashes,
-    bench_socket, bench_busy_socket, bench_dense, bench_disk;
+    bench_sharded, bench_socket, bench_busy_socket, bench_dense, bench_disk;
 
 static inline size_t bench_row_bytes(const bench_job *job)
 {

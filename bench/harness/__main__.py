@@ -10,7 +10,7 @@ from pathlib import Path
 
 import redis
 
-from . import formats, python, queries, report, serving, speed, storage, training
+from . import cluster, formats, python, queries, report, serving, speed, storage, training
 from .lab import SERVER_PEERS, Lab, Settings
 from .servers import BenchError
 
@@ -23,6 +23,7 @@ SUITES: dict[str, Callable[[Lab], list[report.Row]]] = {
     "python": python.python,
     "layers": python.layers,
     "query": queries.query,
+    "cluster": cluster.cluster,
     "memory": storage.memory,
     "log": speed.log,
     "import": formats.imports,

@@ -33,6 +33,11 @@ def output_of(*command: object) -> str:
     return result.stdout.strip()
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        return int(holder.getsockname()[1])
+
+
 class Server(ABC):
     """`store` is the driver's name for the way to its rows. `probe` is a command that reads."""
 
@@ -181,8 +186,7 @@ class Redis(Server):
         return re.sub(r" server v=(\S+).*", r" \1", output_of(program, "--version"))
 
     def _launch(self) -> int:
-        with socket.create_server(("127.0.0.1", 0)) as holder:
-            port: int = holder.getsockname()[1]
+        port = free_port()
         self._spawn(port)
         return port
 

@@ -25,7 +25,8 @@ def test_every_suite_prints_its_table_and_leaves_nothing_behind(tmp_path_factory
     sizes = f"--rows {ROWS} --large-rows 100000 --dim 64 --seconds 0.01 --long-seconds 0.02"
     command = (sys.executable, "-m", "harness", "--build", BUILD, "--dir", folder, "--quick")
     # Python cannot load a sanitized library, so its suites have their test in tests/python.
-    suites = [name for name in SUITES if name not in ("python", "layers", "query")]
+    # Nor can Redis: see tests/cluster.
+    suites = [name for name in SUITES if name not in ("python", "layers", "query", "cluster")]
     env = {"PYTHONPATH": str(SOURCE / "bench")}
     output = run(*command, *suites, *sizes.split(), env=env).stdout
 

@@ -3,12 +3,15 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("EMBSTORE_BUILD", SOURCE / "build/plain")).resolve()
 SERVER = BUILD / "embstore-server"
 TOOL = BUILD / "embstore"
+
+SANITIZED = "SANITIZER_CFLAGS = -f" in (BUILD / "Makefile").read_text()
 
 # Only ever reached by a test that hangs.
 TIMEOUT_S = 120
@@ -38,3 +41,23 @@ def run(*command, check=True, env=None, text=True, timeout=TIMEOUT_S, **options)
     assert result.returncode >= 0, f"died of signal {-result.returncode}\n{stderr}"
     assert not check or result.returncode == 0, f"{result.stdout}\n{stderr}"
     return result
+
+
+def unloadable_tests(folder):
+    """The files to leave out of a folder whose tests load our code into another's process.
+
+    A sanitizer's runtime must come first in a process. So on a sanitized build, test_sanitized.py
+    alone is collected, and calls run_sanitized.
+    """
+    can_load = not SANITIZED or "libasan" in os.environ.get("LD_PRELOAD", "")
+    names = (path.name for path in folder.glob("test_*.py"))
+    return [name for name in names if (name == "test_sanitized.py") == can_load]
+
+
+def run_sanitized(*arguments):
+    """Runs pytest, and all that it starts, with ASan's runtime preloaded."""
+    libraries = run("ldd", BUILD / ".libs/libembstore.so").stdout
+    runtime = re.search(r"=> (\S*libasan\S*)", libraries)[1]
+    # Python leaks by design, and its own allocator would hide small arrays from ASan.
+    env = {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONMALLOC": "malloc"}
+    run(sys.executable, "-m", "pytest", "-qs", *arguments, env=env, cwd=SOURCE)

@@ -45,18 +45,17 @@ def _following(lab: Lab, source: Server, target: Server) -> Iterator[None]:
             process.terminate()
 
 
-def _paced_turn(lab: Lab, driver: Driver) -> float:
-    """Pushes a batch whenever one is due, and gives the mean microseconds that one took."""
+def _paced_turn(lab: Lab, driver: Driver) -> tuple[float, float]:
+    """Pushes a batch whenever one is due. Gives the mean time of one, and the rows a second."""
     batch, began = lab.settings.batch, time.monotonic()
     times_us = []
     for number in range(max(int(lab.settings.long_seconds * ROWS_A_SECOND / batch), 1)):
         time.sleep(max(began + number * batch / ROWS_A_SECOND - time.monotonic(), 0))
         times_us.append(1e6 * batch / driver.run(1e-9)["rows_per_second"])
     rate = len(times_us) * batch / (time.monotonic() - began)
-    note(
-        f"  {rate:,.0f} rows/s; a push: mean {fmean(times_us):.0f}, median {median(times_us):.0f} us"
-    )
-    return fmean(times_us)
+    mean_us = fmean(times_us)
+    note(f"  {rate:,.0f} rows/s; a push: mean {mean_us:.0f} us, median {median(times_us):.0f} us")
+    return mean_us, rate
 
 
 def _forget_follower(source: Server) -> None:
@@ -69,7 +68,7 @@ def sync(lab: Lab) -> list[Row]:
     a second server. Both have their logs on, and all of them share this machine. Lag is the longest
     that any of a series of marked rows took to be read on the target."""
     times_us: dict[bool, list[float]] = {False: [], True: []}
-    delays_s = []
+    delays_s, rates = [], []
     with (
         lab.own_embstore(1, logged=True) as source,
         lab.own_embstore(1, logged=True) as target,
@@ -85,18 +84,19 @@ def sync(lab: Lab) -> list[Row]:
                     server.wait_until(server.is_settled)
                 note(f"dim {lab.dim}, {'followed' if followed else 'alone'}")
                 driver.warm_up()
-                times_us[followed].append(_paced_turn(lab, driver))
+                times_us[followed].append(_paced_turn(lab, driver)[0])
                 # A turn of its own, since polling the target takes time from the pushes.
                 if followed:
                     turn = pool.submit(_paced_turn, lab, driver)
                     delays_s.append(_delay_s(lab, source, target))
                     while not turn.done():
                         delays_s.append(_delay_s(lab, source, target))
-                    turn.result()
+                    rates.append(turn.result()[1])
     alone_us, followed_us = median(times_us[False]), median(times_us[True])
     has_target = lab.dim == 16
     return [
         Row("Lag", lab.dim, "s", max(delays_s), Target(most=1 if has_target else None)),
+        Row("The least pace kept meanwhile", lab.dim, "k rows/s", min(rates) / 1e3, Target()),
         Row(
             "A push while followed",
             lab.dim,

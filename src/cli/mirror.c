@@ -138,7 +138,7 @@ static emb_status begin(emb_mirror *self, emb_route *route)
 {
     emb_remote *source = &route->source;
     emb_head head = {.has_seed = true};
-    int64_t before, after = 0;
+    int64_t before = 0, after = 0;
     emb_mirror_reset(self, route);
     self->read_at_us = emb_clock_us();
     EMB_TRY(on_source(self, route, instance_of(source, self->name, &before)));
@@ -161,7 +161,7 @@ static emb_status begin(emb_mirror *self, emb_route *route)
 
 static emb_status check_target(emb_mirror *self, emb_route *route)
 {
-    int64_t instance;
+    int64_t instance = 0;
     EMB_TRY(on_target(self, route, instance_of(&route->target, self->name, &instance)));
     if (instance == self->instance)
         return EMB_OK;
@@ -183,7 +183,7 @@ emb_status emb_mirror_advance(emb_mirror *self, emb_route *route)
 
 emb_status emb_mirror_go_live(emb_mirror *self, emb_route *route)
 {
-    int64_t instance;
+    int64_t instance = 0;
     self->staged[0] = '\0';
     self->phase = EMB_PHASE_LIVE;
     self->current_at_us = self->read_at_us;

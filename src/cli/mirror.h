@@ -36,12 +36,12 @@ typedef struct emb_mirror {
 
 /* Begins the copy, or sends a bounded amount of it or of the changes. EMB_RESYNC means that the
  * mirror is new again; EMB_NOTABLE, that the source has no such table. */
-emb_status emb_mirror_advance(emb_mirror *mirror, emb_route *route);
+emb_status emb_mirror_advance(emb_mirror *self, emb_route *route);
 
 /* Call it once the staged table has been swapped in. */
-emb_status emb_mirror_go_live(emb_mirror *mirror, emb_route *route);
+emb_status emb_mirror_go_live(emb_mirror *self, emb_route *route);
 
 /* Makes the mirror new. The target's table stays as it is. */
-void emb_mirror_reset(emb_mirror *mirror, emb_route *route);
+void emb_mirror_reset(emb_mirror *self, emb_route *route);
 
 #endif

@@ -43,7 +43,7 @@ def test_every_suite_prints_its_table_and_leaves_nothing_behind(tmp_path_factory
         "memory": 2,
         "log": 8,
         "import": 5,
-        "sync": 2,
+        "sync": 3,
         "snapshot": 2,
     }
     # Below zero, the rows' own shared memory would have gone uncounted.

@@ -6,7 +6,7 @@
 #include "formats/writer.h"
 
 /* Stages every table of the snapshot at the job's path, and swaps them all in at once. */
-emb_status emb_model_import(emb_transfer *self);
+emb_status emb_model_import(emb_transfer *transfer);
 
 /* Copies the checkpoint to a folder at the job's path. */
 emb_status emb_model_export(emb_transfer *self);

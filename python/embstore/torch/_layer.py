@@ -109,16 +109,16 @@ class Layer(torch.nn.Module):
     # Saving and loading
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(destination, prefix, keep_vars)
         if not _checkpoint.is_live.get():
             destination[prefix + _checkpoint.KEY] = _checkpoint.save(self.table)
 
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
         """What goes in `errors` fails even a load that is not strict."""
         errors = rest[-1]
         note = state_dict.get(prefix + _checkpoint.KEY)
         others = {key: value for key, value in state_dict.items() if value is not note}
-        super()._load_from_state_dict(others, prefix, *rest)  # type: ignore[no-untyped-call]
+        super()._load_from_state_dict(others, prefix, *rest)
         if _checkpoint.is_live.get():
             return
         if note is not None:

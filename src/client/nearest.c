@@ -2,8 +2,8 @@
 #include "client/client.h"
 #include "tensor/scalar.h"
 
-/* `words` has room for the whole command, and holds the query from its fourth word on. */
-static emb_status search(emb_table_handle *table, emb_bytes *words, size_t count, size_t k,
+/* `query` is two or four words. */
+static emb_status search(emb_table_handle *table, const emb_bytes *query, size_t count, size_t k,
                          emb_metric metric, redisReply **reply)
 {
     static const char *const metrics[] = {
@@ -12,12 +12,12 @@ static emb_status search(emb_table_handle *table, emb_bytes *words, size_t count
         return emb_fail(&table->client->error, EMB_ERR, "expected an emb_metric, got %d",
                         (int)metric);
     char digits[EMB_NUMBER_BYTES];
-    words[0] = EMB_WORD("EMB.TOPK");
-    words[1] = table->name;
-    words[2] = (emb_bytes){digits, emb_integer_format((int64_t)k, digits)};
-    words[count - 2] = EMB_WORD("METRIC");
-    words[count - 1] = emb_bytes_of(metrics[metric]);
-    return emb_client_call(table->client, words, count, true, reply);
+    emb_bytes words[9] = {
+        EMB_WORD("EMB.TOPK"), table->name, {digits, emb_integer_format((int64_t)k, digits)}};
+    emb_bytes *end = mempcpy(words + 3, query, count * sizeof *query);
+    *end++ = EMB_WORD("METRIC");
+    *end++ = emb_bytes_of(metrics[metric]);
+    return emb_client_call(table->client, words, (size_t)(end - words), true, reply);
 }
 
 static bool read_pair(const redisReply *pair, size_t k, int64_t *ids, double *scores, size_t *found)
@@ -43,10 +43,8 @@ emb_status emb_topk(emb_table_handle *table, const void *queries, size_t count, 
     redisReply *reply;
     *found = 0;
     EMB_TRY(emb_handle_measure(table, dtype, count, &bytes));
-    emb_bytes words[9] = {[3] = EMB_WORD("BLOB"),
-                          {queries, bytes},
-                          EMB_WORD("AS"),
-                          emb_bytes_of(emb_dtypes[dtype].name)};
+    emb_bytes words[] = {
+        EMB_WORD("BLOB"), {queries, bytes}, EMB_WORD("AS"), emb_bytes_of(emb_dtypes[dtype].name)};
     EMB_TRY(search(table, words, EMB_COUNT_OF(words), k, metric, &reply));
     emb_status status = reply->elements == count ? EMB_OK : emb_handle_outdated(table);
     for (size_t i = 0; status == EMB_OK && i < count; i++)
@@ -63,7 +61,7 @@ emb_status emb_topk_id(emb_table_handle *table, int64_t id, size_t k, emb_metric
     char digits[EMB_NUMBER_BYTES];
     redisReply *reply;
     *found = 0;
-    emb_bytes words[7] = {[3] = EMB_WORD("ID"), {digits, emb_integer_format(id, digits)}};
+    emb_bytes words[] = {EMB_WORD("ID"), {digits, emb_integer_format(id, digits)}};
     EMB_TRY(search(table, words, EMB_COUNT_OF(words), k, metric, &reply));
     emb_status status = EMB_OK;
     for (; status == EMB_OK && *found < EMB_MIN(k, reply->elements / 2); ++*found) {

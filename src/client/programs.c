@@ -196,6 +196,7 @@ emb_status emb_train(emb_client *client, const emb_predictor *predictor, double 
                                            .input_count = predictor->input_count}));
     EMB_TRY(spell(client, EMB_WORD("EMB.TRAIN"), predictor->name, predictor, &words));
     EMB_TRY(emb_pending_take(client, &pending));
+    pending->task.effect = EMB_EFFECT_WRITES;
     EMB_TRY(emb_pending_mark(pending, words.words, &words.count, sequence));
     EMB_TRY(emb_pending_start(pending, words.words, words.count));
     emb_status status = emb_pending_await(pending);

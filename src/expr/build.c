@@ -100,8 +100,8 @@ static emb_dtype common_dtype(const emb_node *node)
 static emb_node *finish_call(emb_graph *graph, emb_node *node)
 {
     const emb_operator *op = node->op;
-    for (size_t i = 0; i < EMB_MAX_ARGS && op->params[i].name; i++)
-        if (!node->args[i])
+    for (size_t i = 0; i < EMB_MAX_ARGS; i++)
+        if (!node->args[i] && (i == 0 || i < op->operand_count || op->params[i].name))
             return NULL;
     node->dtype = common_dtype(node);
     for (size_t i = 0; i < op->operand_count; i++)

@@ -131,7 +131,7 @@ static bool borrow_window(emb_node *node)
 
 static emb_status move_window(emb_graph *graph, emb_node *node, size_t wanted)
 {
-    if (borrow_window(node))
+    if (!node->op || borrow_window(node))
         return EMB_OK;
     if (!node->window &&
         !(node->window = emb_scratch_take(graph->scratch, window_bytes(node), 1, graph->error)))

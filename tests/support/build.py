@@ -11,8 +11,6 @@ BUILD = Path(os.environ.get("EMBSTORE_BUILD", SOURCE / "build/plain")).resolve()
 SERVER = BUILD / "embstore-server"
 TOOL = BUILD / "embstore"
 
-SANITIZED = "SANITIZER_CFLAGS = -f" in (BUILD / "Makefile").read_text()
-
 # Only ever reached by a test that hangs.
 TIMEOUT_S = 120
 
@@ -46,11 +44,15 @@ def run(*command, check=True, env=None, text=True, timeout=TIMEOUT_S, **options)
 def unloadable_tests(folder):
     """The files to leave out of a folder whose tests load our code into another's process.
 
-    A sanitizer's runtime must come first in a process. So on a sanitized build, test_sanitized.py
-    alone is collected, and calls run_sanitized.
+    A sanitizer's runtime must come first in a process. So with ASan, test_sanitized.py alone is
+    collected, and calls run_sanitized. With ThreadSanitizer, none is.
     """
-    can_load = not SANITIZED or "libasan" in os.environ.get("LD_PRELOAD", "")
-    names = (path.name for path in folder.glob("test_*.py"))
+    makefile = (BUILD / "Makefile").read_text()
+    names = [path.name for path in folder.glob("test_*.py")]
+    if "-fsanitize=thread" in makefile:
+        return names
+    preloaded = "libasan" in os.environ.get("LD_PRELOAD", "")
+    can_load = preloaded or "SANITIZER_CFLAGS = -f" not in makefile
     return [name for name in names if (name == "test_sanitized.py") == can_load]
 
 

@@ -123,6 +123,9 @@ class Cluster(ExitStack):
         self.settle()
         for replica, primary in zip(self.replicas, self.primaries, strict=False):
             replica.cluster("REPLICATE", primary.cluster("MYID"))
+            # Meeting again tells the others at once; their next ping may be seconds away.
+            for other in set(self.nodes) - {replica}:
+                replica.cluster("MEET", "127.0.0.1", other.port, other.bus_port)
         wait_until(lambda: all(node.follows_primary() for node in self.replicas), "the replicas")
         wait_until(lambda: self._all_see(rb"slave", len(self.replicas)), "news of the replicas")
 

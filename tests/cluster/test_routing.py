@@ -5,8 +5,6 @@ import os
 import embstore
 import numpy as np
 import pytest
-import torch
-from embstore.torch import EmbeddingBag, Optimizer
 
 from support.build import TOOL, run
 from support.table import EDGE_IDS, Table, pack
@@ -97,6 +95,9 @@ def test_pooling_differs_only_by_the_order_of_its_sums(spread, single, rng, mode
 
 
 def test_pytorch_trains_unchanged(spread, single):
+    import torch  # here, so that the sanitized run need not load it
+    from embstore.torch import EmbeddingBag, Optimizer
+
     def train(store):
         layer = EmbeddingBag(store.create("t", 4, optimizer="adam", lr=0.05))
         optimizer = Optimizer(layer)

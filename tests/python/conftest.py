@@ -1,25 +1,10 @@
-"""These tests load libembstore into pytest's own process.
-
-A sanitizer's runtime must come first in a process, so with ASan only test_sanitized.py is
-collected. It runs the tests of the NumPy calls in a process that starts with that runtime. With
-ThreadSanitizer none is.
-"""
-
-import os
+"""These tests load libembstore into pytest's own process."""
 
 import pytest
 
-from support.build import BUILD, SOURCE
+from support.build import SOURCE, unloadable_tests
 
-MAKEFILE = (BUILD / "Makefile").read_text()
-SANITIZED = "SANITIZER_CFLAGS = -f" in MAKEFILE
-CAN_LOAD = not SANITIZED or "libasan" in os.environ.get("LD_PRELOAD", "")
-
-collect_ignore = [
-    path.name
-    for path in (SOURCE / "tests/python").glob("test_*.py")
-    if (path.name == "test_sanitized.py") == CAN_LOAD or "-fsanitize=thread" in MAKEFILE
-]
+collect_ignore = unloadable_tests(SOURCE / "tests/python")
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,6 @@ SLOTS = 16384
 class Host(Redis):
     def __init__(self, lab: Lab, program: Path, clustered: bool) -> None:
         super().__init__(program, Path(tempfile.mkdtemp(dir=lab.folder)), "strings", False)
-        self.probe = ("PING",)
         self.bus_port = str(free_port())
         self._command += ["--loadmodule", str(lab.settings.build / ".libs/embstore-module.so")]
         if clustered:
@@ -73,8 +72,8 @@ def _measure(lab: Lab, program: Path, count: int) -> list[Row]:
 
 def cluster(lab: Lab) -> list[Row]:
     """libembstore and the module against `MGET` and `MSET` in the same processes, with no replicas.
-    The host is Valkey, or else the first Redis. One node is not in cluster mode. On three, the table
-    has 16 partitions, and the strings one slot a node."""
+    The host is Valkey, or else the first Redis. One node is not in cluster mode. On three, the
+    table has 16 partitions, and the strings one slot a node."""
     programs = lab.settings.programs
     hosts = [programs["valkey"]] if "valkey" in programs else lab.settings.peer_servers[:1]
     return [row for program in hosts for count in (1, 3) for row in _measure(lab, program, count)]

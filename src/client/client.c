@@ -136,9 +136,10 @@ emb_status emb_pending_start(emb_pending *pending, const emb_bytes *words, size_
 
 emb_status emb_pending_hand_over(emb_pending *pending, emb_pending **later)
 {
-    if (later && !pending->client->cluster)
+    bool is_split = pending->client->cluster; /* then it is on its way, or has its result */
+    if (later && !is_split)
         emb_link_run(&pending->client->link, &pending->request, EMB_UNTIL_SENT);
-    if (!later || pending->request.error.code != EMB_OK)
+    if (!later || (!is_split && pending->request.error.code != EMB_OK))
         return emb_wait(pending);
     *later = pending;
     return EMB_OK;

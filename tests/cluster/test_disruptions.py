@@ -4,10 +4,10 @@ import re
 import signal
 from contextlib import contextmanager
 
-import embstore
 import numpy as np
 import pytest
 
+import embstore
 from support.threads import meanwhile
 from support.wait import wait_until
 

@@ -85,7 +85,8 @@ def test_it_exports_its_entry_point_alone_and_needs_no_server_library():
 
 @pytest.mark.parametrize("protocol", [2, 3])
 def test_it_answers_as_the_server_does(host, server, protocol):
-    script = """CREATE t DIM 2 OPTIMIZER MOMENTUM, CREATE t DIM 3, GET t 1 2, PEEK t 3 MISSING ZEROS,
+    script = """
+        CREATE t DIM 2 OPTIMIZER MOMENTUM, CREATE t DIM 3, GET t 1 2, PEEK t 3 MISSING ZEROS,
         EXISTS t 1 3, MSET t 1 [1 2] 4 [3 4], MSET t 1 [nan 2], MERGE t 1 [1 1] SCALE 2,
         POOL t MEAN [1 4] [], PUSH t 1 [1 1], ALTER t LR 0.3, DEL t 2 9, SCAN t 0, GET nothing 1,
         CREATE u DIM 1 INIT NONE, GET u 5, RENAME t u, RENAME t u REPLACE, RENAME u u REPLACE,

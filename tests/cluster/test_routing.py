@@ -2,10 +2,11 @@
 
 import os
 
-import embstore
 import numpy as np
 import pytest
 
+import embstore
+from client.rig import cases_of, run_case
 from support.build import TOOL, run
 from support.table import EDGE_IDS, Table, pack
 from support.threads import together
@@ -18,7 +19,7 @@ def contents(table):
 
 
 def holder(cluster, key):
-    [node] = [node for node in cluster.nodes if key.encode() in node.client.keys()]
+    [node] = [node for node in cluster.nodes if node.client.keys(key)]
     return node
 
 
@@ -96,6 +97,7 @@ def test_pooling_differs_only_by_the_order_of_its_sums(spread, single, rng, mode
 
 def test_pytorch_trains_unchanged(spread, single):
     import torch  # here, so that the sanitized run need not load it
+
     from embstore.torch import EmbeddingBag, Optimizer
 
     def train(store):
@@ -285,3 +287,17 @@ def test_an_import_sets_rows_in_a_table_or_if_bad_leaves_nothing(spread, tmp_pat
     run(TOOL, "import", "t", path, "--url", spread.address)
     assert (spread.list(), table.info()["rows"]) == (["t"], 5004)
     assert table.peek([1, 9, -5000]).tolist() == [[1, 2], [6, 6], [-5000, 2]]
+
+
+# These need MULTI, or expect a scan's first page to hold the table's only row.
+SINGLE_SERVER_CASES = {
+    "any_command_can_be_run",
+    "a_table_of_another_dim_never_overruns_the_array",
+    "a_table_of_another_dtype_is_converted",
+}
+
+
+@pytest.mark.hosts("debian")
+@pytest.mark.parametrize("case", [c for c in cases_of("calls") if c not in SINGLE_SERVER_CASES])
+def test_the_c_calls_keep_their_promises(cluster, case):
+    run_case("calls", case, cluster.address)

@@ -183,7 +183,7 @@ void emb_nodes_abandon(emb_nodes *nodes, const emb_error *cause)
 
 emb_status emb_nodes_open(emb_nodes *nodes, const emb_link *seed, emb_error *error)
 {
-    emb_node *first;
+    emb_node *first = NULL;
     nodes->seed = seed;
     EMB_TRY(add(nodes, seed->address.label, &first, error));
     for (size_t slot = 0; slot < EMB_SLOT_COUNT; slot++)

@@ -130,7 +130,7 @@ static emb_status create_rest(emb_split *split, const redisReply *map)
 {
     emb_bytes table = split->words[1];
     emb_draft draft;
-    bool is_missing[EMB_MAX_PARTITIONS];
+    bool is_missing[EMB_MAX_PARTITIONS] = {0};
     emb_status status =
         run_on(split, table, 1, split->partitions, on_key(&draft, "EMB.INFO"), false);
     if (status != EMB_NOTABLE)

@@ -15,6 +15,8 @@ SLOTS = 16384
 
 
 class Host(Redis):
+    probe = ("ECHO", "bench")  # no key is served until the cluster has formed
+
     def __init__(self, lab: Lab, program: Path, clustered: bool) -> None:
         super().__init__(program, Path(tempfile.mkdtemp(dir=lab.folder)), "strings", False)
         self.bus_port = str(free_port())

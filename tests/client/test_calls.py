@@ -17,7 +17,7 @@ def test_call(server, case, path):
 
 
 def test_the_library_exports_its_header_and_nothing_else():
-    header = (SOURCE / "include/embstore/embstore.h").read_text()
+    header = "".join(path.read_text() for path in (SOURCE / "include/embstore").glob("*.h"))
     declared = re.findall(r"^\w[\w *]*?\b(emb_\w+)\(", header, re.MULTILINE)
     exported = run("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
     assert {name for name in exported if not name.startswith("__")} == set(declared)

@@ -11,6 +11,8 @@
  *   once all the same. After EMB_IO or EMB_TIMEOUT a write was applied once or not at all, and
  *   the client stays usable. Any other error means that nothing changed.
  * - On a unix:// address, reads are answered in this process, from shared memory.
+ * - The address of a Redis or Valkey cluster's node stands for the cluster. There a write is atomic
+ *   for each partition: after any error, the message says if some were written. See cluster.md.
  * - The library starts no thread, prints nothing and raises no SIGPIPE. */
 #ifndef EMBSTORE_EMBSTORE_H
 #define EMBSTORE_EMBSTORE_H

@@ -26,26 +26,24 @@ emb_status emb_rows_begin(emb_split *split, size_t ids_at, emb_draft *draft)
     return emb_split_begin(split, split->partitions);
 }
 
-static emb_status give_sink(emb_split *split, emb_errand *errand, size_t bytes)
-{
-    errand->request.sinks[0] = (emb_sink){emb_split_take(split, bytes, 1), bytes, 0};
-    errand->request.sink_count = 1;
-    return errand->request.sinks[0].data ? EMB_OK : EMB_OOM;
-}
-
 static emb_status plan_ids(emb_split *split)
 {
     emb_draft draft;
     emb_errand *errand;
     EMB_TRY(emb_rows_begin(split, EMB_IDS_AT, &draft));
     size_t item_bytes = split->request->sinks->capacity_bytes / EMB_MAX(split->deal.count, 1);
+    /* In one piece: many smaller ones would go back to the kernel, and be faulted in every call. */
+    char *items = emb_split_take(split, split->deal.count, item_bytes);
+    if (!items)
+        return EMB_OOM;
     for (size_t partition = 0; partition < split->partitions; partition++) {
         if (!emb_rows_involve(split, partition))
             continue;
         draft.words[EMB_IDS_AT] = emb_rows_ids(split, partition);
         EMB_TRY(emb_split_add_checked(split, partition, &draft, &errand));
-        if (split->request->sink_count)
-            EMB_TRY(give_sink(split, errand, share_count(split, partition) * item_bytes));
+        errand->request.sink_count = split->request->sink_count;
+        errand->request.sinks[0] = (emb_sink){items + split->deal.starts[partition] * item_bytes,
+                                              share_count(split, partition) * item_bytes, 0};
     }
     return EMB_OK;
 }

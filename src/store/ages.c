@@ -9,10 +9,10 @@ int64_t emb_ages_now(emb_table *table)
     int64_t now_us = emb_clock_us();
     if (ages->clock_read_us)
         ages->clock_ns += (now_us - ages->clock_read_us) * 1000;
-    else
-        ages->clock_ns = EMB_MAX(ages->next_stamp, 1);
     ages->clock_read_us = now_us;
-    return EMB_MAX(ages->clock_ns, ages->next_stamp);
+    /* Replayed records can be hours ahead, and the clock must go on from there. */
+    ages->clock_ns = EMB_MAX(ages->clock_ns, EMB_MAX(ages->next_stamp, 1));
+    return ages->clock_ns;
 }
 
 void emb_ages_pass(emb_table *table, int64_t time_ns)

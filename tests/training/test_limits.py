@@ -196,6 +196,25 @@ def saved_clock_ns(server):
     return int(json.loads(manifest.read_text())["tables"][0]["fields"]["clock_ns"])
 
 
+def test_the_clock_goes_on_at_once_after_a_log_is_replayed(server, client):
+    table = create(client, "TTL", 3600)
+    timer = create(client, "TTL", 1, name="timer")
+    table.get([1])
+    timer.get([1])
+    client.save()
+    wait_until(lambda: timer.count() == 0)
+    nudge(table, [1])
+    server.kill()
+    client = server.start().client()
+
+    def outline():
+        """Nothing in it changes here but the table's time."""
+        return client.execute_command("EMB.DUMP", "BEGIN", "t")
+
+    assert b"clock_ns" in outline()
+    assert outline() != outline()
+
+
 def test_the_clock_runs_only_while_the_server_does(server, client):
     create(client, "TTL", 3600).get([1])
     timer = create(client, "TTL", 1, name="timer")

@@ -18,8 +18,7 @@ static emb_status choose_table(emb_job *job, const emb_manifest *manifest, size_
     size_t candidates = 0;
     for (size_t i = 0; i < manifest->count; i++) {
         emb_bytes name = emb_bytes_of(name_at(manifest, i));
-        /* A name that no client could give is that of a table of the server's own. */
-        if (emb_name_is_staged(name) || emb_name_check(name, job->error) != EMB_OK)
+        if (emb_name_is_unlisted(name.data))
             continue;
         *index = i;
         candidates++;

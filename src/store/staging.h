@@ -16,6 +16,12 @@ static inline bool emb_name_is_staged(emb_bytes name)
     return name.size >= size && memcmp(name.data, EMB_STAGED_PREFIX, size) == 0;
 }
 
+/* Whether the table is the server's own business, and none of the user's. */
+static inline bool emb_name_is_unlisted(const char *name)
+{
+    return emb_name_is_staged(emb_bytes_of(name)) || strcmp(name, EMB_PREDICTOR_TABLE) == 0;
+}
+
 /* Drops the staged tables whose names begin with `prefix`. One that cannot be dropped, because the
  * journal has failed, stays until the next start. */
 void emb_staged_drop(emb_session *session, const char *prefix);

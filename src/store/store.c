@@ -74,12 +74,6 @@ emb_status emb_store_list(emb_session *session, emb_table ***tables, size_t *cou
     return *tables ? EMB_OK : EMB_OOM;
 }
 
-static bool is_unlisted(const emb_table *table)
-{
-    return emb_name_is_staged(emb_bytes_of(table->name)) ||
-           strcmp(table->name, EMB_PREDICTOR_TABLE) == 0;
-}
-
 emb_status emb_store_survey(emb_session *session, emb_summary **summaries, size_t *count)
 {
     emb_names_lock(session);
@@ -88,7 +82,7 @@ emb_status emb_store_survey(emb_session *session, emb_summary **summaries, size_
     *summaries = emb_scratch_take(&session->scratch, most, sizeof **summaries, &session->error);
     for (size_t i = 0; *summaries && i < most; i++) {
         const emb_table *table = session->store->by_name[i];
-        if (is_unlisted(table))
+        if (emb_name_is_unlisted(table->name))
             continue;
         emb_summary *summary = *summaries + (*count)++;
         memcpy(summary->name, table->name, sizeof table->name);
@@ -104,7 +98,7 @@ size_t emb_store_count(emb_session *session)
     emb_names_lock(session);
     size_t count = 0;
     for (size_t i = 0; i < session->store->table_count; i++)
-        count += !is_unlisted(session->store->by_name[i]);
+        count += !emb_name_is_unlisted(session->store->by_name[i]->name);
     emb_names_unlock(session);
     return count;
 }

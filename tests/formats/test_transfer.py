@@ -207,6 +207,14 @@ def test_a_table_is_picked_from_a_servers_snapshot_and_converted(tool, other_too
     assert "add --replace" in other_tool.refuses("import", "t", folder, "--tensor", "a")
 
 
+def test_predictors_do_not_count_among_a_snapshots_tables(tool, other_tool):
+    rows = Table.create(tool.client, "a", 2).get([1, 2])
+    tool.client.execute_command("EMB.PREPARE", "p", "2")
+    tool.client.save()
+    (folder,) = tool.server.dir.glob("snapshot*")
+    assert other_tool.load(folder).contents() == by_id([1, 2], rows)
+
+
 def test_a_damaged_snapshot_changes_nothing(tool, table):
     table.get(range(100))
     flip(tool.save("t.snapshot") / "0.safetensors", -4)

@@ -1,5 +1,6 @@
 """Fixtures for the black-box tests. A server that crashes or exits uncleanly fails its test."""
 
+import signal
 import tempfile
 from contextlib import ExitStack
 
@@ -16,6 +17,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+# A shell's background job ignores SIGINT, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

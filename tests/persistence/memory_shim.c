@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -23,9 +24,22 @@ __attribute__((constructor)) static void attach(void)
     close(fd);
 }
 
+static _Thread_local bool exempt __attribute__((tls_model("initial-exec")));
+
+/* ASan calls this as each thread starts, and aborts if it fails. The server never calls it. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int pthread_getattr_np(pthread_t thread, pthread_attr_t *attr)
+{
+    exempt = true;
+    __typeof__(pthread_getattr_np) *real = dlsym(RTLD_NEXT, "pthread_getattr_np");
+    int code = real(thread, attr);
+    exempt = false;
+    return code;
+}
+
 static bool fails(void)
 {
-    if (!countdown || *countdown <= 0 || atomic_fetch_sub(countdown, 1) != 1)
+    if (exempt || !countdown || *countdown <= 0 || atomic_fetch_sub(countdown, 1) != 1)
         return false;
     errno = ENOMEM;
     return true;

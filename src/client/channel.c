@@ -4,10 +4,6 @@
 #include <poll.h>
 #include <utlist.h>
 
-#include "base/clock.h"
-
-enum { LONGEST_SPIN_PAUSE = 255 };
-
 void emb_channel_add(emb_channel *channel, emb_request *request)
 {
     DL_APPEND(channel->queue, request);
@@ -44,24 +40,22 @@ static ssize_t fill(emb_channel *channel, bool blocking)
                              blocking);
 }
 
-/* A spin is fruitless when the server is far or slow, or needs this very CPU. Each such spin
- * doubles the number of waits that go without one. */
+typedef struct attempt {
+    emb_channel *channel;
+    ssize_t got;
+} attempt;
+
+static bool try_to_fill(void *context)
+{
+    attempt *it = context;
+    it->got = fill(it->channel, false);
+    return it->got >= 0 || errno != EAGAIN;
+}
+
 static ssize_t spin_then_fill(emb_channel *channel, int spin_us)
 {
-    if (channel->spin_pause) {
-        channel->spin_pause--;
-    } else if (spin_us > 0) {
-        for (int64_t end_us = emb_clock_us() + spin_us; emb_clock_us() < end_us;) {
-            ssize_t got = fill(channel, false);
-            if (got >= 0 || errno != EAGAIN) {
-                channel->spin_penalty /= 2;
-                return got;
-            }
-        }
-        channel->spin_pause = channel->spin_penalty;
-        channel->spin_penalty = EMB_MIN(2 * channel->spin_penalty + 1, LONGEST_SPIN_PAUSE);
-    }
-    return fill(channel, true);
+    attempt it = {channel, 0};
+    return emb_spin_until(&channel->spin, spin_us, try_to_fill, &it) ? it.got : fill(channel, true);
 }
 
 static emb_status receive(emb_channel *channel, bool blocking, emb_deadline *deadline,

@@ -2,16 +2,16 @@
 #ifndef EMB_CLIENT_CHANNEL_H
 #define EMB_CLIENT_CHANNEL_H
 
+#include "base/spin.h"
 #include "client/deadline.h"
 #include "client/process.h"
 #include "client/receiver.h"
 
 typedef struct emb_channel {
     emb_socket socket;
-    emb_request *queue;    /* a request leaves it when it ends */
-    emb_request *unsent;   /* the first that is not all sent */
-    unsigned spin_penalty; /* how many waits sleep at once after the next fruitless spin */
-    unsigned spin_pause;   /* how many of those are left */
+    emb_request *queue;  /* a request leaves it when it ends */
+    emb_request *unsent; /* the first that is not all sent */
+    emb_spin spin;
     emb_receiver receiver;
 } emb_channel;
 

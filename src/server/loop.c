@@ -5,9 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-
-enum { MOST_RESTS = 256 };
+#include "base/spin.h"
 
 /* libevent's callbacks only queue connections. They are served outside it, which is what lets
  * another thread take the loop over in the middle of a command. */
@@ -17,8 +15,7 @@ struct emb_loop {
     bool woken;
 
     int64_t busy_poll_us;
-    unsigned rests; /* waits to go without polling after polling was in vain */
-    unsigned rests_left;
+    emb_spin spin;
 
     int wake_fd;
     struct event *wake;
@@ -101,29 +98,17 @@ void emb_loop_post(emb_loop *loop, emb_connection *connection)
     emb_loop_wake(loop);
 }
 
-/* Waking a sleeping core costs more than a small command does. So look out for a while first, but
- * ever more rarely as long as that is in vain. */
-static void poll_busily(emb_loop *loop)
+static bool poll_once(void *context)
 {
-    if (loop->rests_left > 0) {
-        loop->rests_left--;
-        return;
-    }
-    int64_t deadline_us = emb_clock_us() + loop->busy_poll_us;
-    do
-        event_base_loop(loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
-    while (!loop->first_ready && !loop->woken && emb_clock_us() < deadline_us);
-    bool in_vain = !loop->first_ready && !loop->woken;
-    loop->rests_left = in_vain ? loop->rests : 0;
-    loop->rests = in_vain ? EMB_MIN(2 * loop->rests + 1, (unsigned)MOST_RESTS) : loop->rests / 2;
+    emb_loop *loop = context;
+    event_base_loop(loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+    return loop->first_ready || loop->woken;
 }
 
 emb_connection *emb_loop_next(emb_loop *loop)
 {
     loop->woken = false;
-    if (!loop->first_ready && loop->busy_poll_us)
-        poll_busily(loop);
-    if (!loop->first_ready && !loop->woken)
+    if (!loop->first_ready && !emb_spin_until(&loop->spin, loop->busy_poll_us, poll_once, loop))
         event_base_loop(loop->base, EVLOOP_ONCE);
     emb_connection *connection = loop->first_ready;
     if (connection) {

@@ -12,9 +12,24 @@ const emb_command_group *const emb_engine_groups[] = {&emb_table_commands,
                                                       &emb_dump_commands,
                                                       NULL};
 
+/* Only the commands on predictors may change the table that holds them. */
+static emb_status check_names(const emb_call *call)
+{
+    for (size_t i = 0; i < call->match_count; i++) {
+        const emb_bytes *name = call->matches[i].span.words;
+        if (call->matches[i].param->type == EMB_PARAM_KEY && call->matches[i].span.count &&
+            emb_bytes_is(*name, EMB_PREDICTOR_TABLE))
+            return emb_fail(&call->session->error, EMB_ERR, "the name %s is reserved",
+                            EMB_QUOTE(*name));
+    }
+    return EMB_OK;
+}
+
 emb_status emb_command_run(emb_call *call)
 {
     EMB_TRY(emb_call_parse(call));
+    if (call->command->flags & EMB_WRITES)
+        EMB_TRY(check_names(call));
     call->table = NULL;
     if (!(call->command->flags & EMB_USES_TABLE))
         return call->command->run(call);

@@ -225,3 +225,11 @@ def test_steps_that_name_their_tables_in_opposite_orders_all_count(server, clien
 
     together(trainer, ["ab", "ba"])
     assert [table.peek([0]).item() for table in tables] == [-600, -600]
+
+
+def test_no_command_on_tables_can_damage_the_predictors(raw, table):
+    assert raw.call("EMB.PREPARE", "p", "x + 1") == "OK"
+    shelf = "\x1fpredictors"
+    for command in [("DROP", shelf), ("RENAME", "t", shelf, "REPLACE"), ("DEL", shelf, 0)]:
+        assert "reserved" in raw.error(f"EMB.{command[0]}", *command[1:])
+    assert raw.call("EMB.PREDICTOR", "LIST") == [b"p"]

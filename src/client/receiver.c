@@ -120,11 +120,11 @@ emb_status emb_receiver_consume(emb_receiver *receiver, emb_request *request, em
 
 static ssize_t receive_blob(emb_receiver *receiver, int socket, int flags)
 {
-    /* Only what is sure to come is asked for, so the kernel can wait for all of it in one call. */
+    /* Not MSG_WAITALL: that sleeps between the pieces, and each waking costs the sender dearly. */
     struct iovec parts[] = {{receiver->blob, receiver->blob_bytes},
                             {receiver->buffer, LINE_END_BYTES}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = EMB_COUNT_OF(parts)};
-    ssize_t got = recvmsg(socket, &message, flags | MSG_WAITALL);
+    ssize_t got = recvmsg(socket, &message, flags);
     if (got > 0) {
         size_t direct_bytes = EMB_MIN((size_t)got, receiver->blob_bytes);
         receiver->blob += direct_bytes;

@@ -4,8 +4,9 @@
 #include "store/query.h"
 #include "tensor/literal.h"
 
-/* A long reply is gathered and sent in pieces that stay in the cache. */
-enum { PIECE_BYTES = 128 * 1024, SCAN_ROWS = 10 };
+/* A long reply is gathered and sent in pieces that stay in the cache. Each is just short of four
+ * of loopback's segments, since a few bytes more would cost as much as a whole fifth. */
+enum { PIECE_BYTES = 255 * 1024, SCAN_ROWS = 10 };
 
 static const emb_param missing_init = {.name = "init", .token = "INIT", .type = EMB_PARAM_TOKEN};
 static const emb_param missing_zeros = {.name = "zeros", .token = "ZEROS", .type = EMB_PARAM_TOKEN};
@@ -60,7 +61,7 @@ static emb_status reply_blob(emb_call *call, emb_read *whole)
     if (!out)
         return call->session->error.code;
     if (piece_rows * row_bytes > PIECE_BYTES && !can_fail(call, whole))
-        piece_rows = (PIECE_BYTES + row_bytes - 1) / row_bytes;
+        piece_rows = EMB_MAX(PIECE_BYTES / row_bytes, 1);
     do {
         emb_read piece = {.ids = emb_ids_slice(whole->ids, whole->done, piece_rows),
                           .rows = out,

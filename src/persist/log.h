@@ -55,10 +55,12 @@ void emb_frame_make(emb_frame *frame, emb_frame_kind kind, const emb_record *rec
 typedef struct emb_log {
     emb_file file;
     uint64_t number;
-    uint64_t bytes;
+    uint64_t bytes; /* that the kernel has */
     uint64_t reserved_bytes;
     uint64_t synced_bytes;
     bool torn; /* a write failed, so nothing more can follow */
+    size_t held_bytes;
+    char held[64 * EMB_KIB]; /* the frames that follow, waiting to share one write */
 } emb_log;
 
 /* Makes an empty log, durably, in place of any file at `path`. */
@@ -68,9 +70,13 @@ emb_status emb_log_create(const char *path, uint64_t number, emb_error *error);
 emb_status emb_log_open(emb_log *log, const char *path, uint64_t number, uint64_t bytes,
                         emb_error *error);
 
-/* Hands a frame to the kernel. A record is refused, with the log intact, unless the disk has room
- * for it and for a commit and a seal after it. */
-emb_status emb_log_append(emb_log *log, const emb_frame *frame, emb_error *error);
+/* Hands a frame to the kernel, after those that are held; or, if it may, holds a small one too. A
+ * record is refused, with the log intact, unless the disk has room for it and for a commit and a
+ * seal after it. */
+emb_status emb_log_append(emb_log *log, const emb_frame *frame, bool may_hold, emb_error *error);
+
+/* Hands the held frames to the kernel. */
+emb_status emb_log_flush(emb_log *log, emb_error *error);
 
 /* Makes the first `bytes` durable. One thread may do this while another appends. */
 emb_status emb_log_sync(emb_log *log, uint64_t bytes, emb_error *error);

@@ -7,6 +7,8 @@
 #define LEAST_RESERVE_BYTES (1 * EMB_MIB)
 #define MOST_RESERVE_BYTES (64 * EMB_MIB)
 #define UNCACHE_UNIT_BYTES (2 * EMB_MIB)
+#define MOST_HELD_PAYLOAD_BYTES (20 * EMB_KIB) /* beyond it, a copy costs more than a write saves  \
+                                                */
 
 static uint64_t hash_payload(const emb_encoded *payload)
 {
@@ -85,24 +87,44 @@ static emb_status make_room(emb_log *log, uint64_t end, emb_error *error)
     return EMB_OK;
 }
 
-emb_status emb_log_append(emb_log *log, const emb_frame *frame, emb_error *error)
+/* The first piece is left free for the held frames. */
+static emb_status write_out(emb_log *log, struct iovec *pieces, size_t count, uint64_t end,
+                            emb_error *error)
+{
+    pieces[0] = (struct iovec){log->held, log->held_bytes};
+    log->torn = emb_file_write_pieces(&log->file, log->bytes, pieces, count, error) != EMB_OK;
+    if (log->torn)
+        return error->code;
+    log->bytes = end;
+    log->held_bytes = 0;
+    return EMB_OK;
+}
+
+emb_status emb_log_append(emb_log *log, const emb_frame *frame, bool may_hold, emb_error *error)
 {
     const emb_encoded *payload = &frame->payload;
     if (log->torn)
         return emb_fail(error, EMB_IO, "%s: an earlier write failed", log->file.path);
-    uint64_t end = log->bytes + sizeof frame->head + payload->bytes;
+    uint64_t end = log->bytes + log->held_bytes + sizeof frame->head + payload->bytes;
     if (payload->bytes > 0)
         EMB_TRY(make_room(log, end + 2 * sizeof frame->head, error));
-    struct iovec pieces[1 + EMB_COUNT_OF(payload->pieces)];
-    pieces[0] = (struct iovec){(void *)&frame->head, sizeof frame->head};
-    memcpy(pieces + 1, payload->pieces, payload->piece_count * sizeof *pieces);
-    emb_status status =
-        emb_file_write_pieces(&log->file, log->bytes, pieces, 1 + payload->piece_count, error);
-    if (status == EMB_OK)
-        log->bytes = end;
-    else
-        log->torn = true;
-    return status;
+    struct iovec pieces[2 + EMB_COUNT_OF(payload->pieces)];
+    size_t count = 2 + payload->piece_count;
+    pieces[1] = (struct iovec){(void *)&frame->head, sizeof frame->head};
+    memcpy(pieces + 2, payload->pieces, payload->piece_count * sizeof *pieces);
+    if (!may_hold || payload->bytes > MOST_HELD_PAYLOAD_BYTES ||
+        end - log->bytes > sizeof log->held)
+        return write_out(log, pieces, count, end, error);
+    for (size_t i = 1; i < count; log->held_bytes += pieces[i++].iov_len)
+        memcpy(log->held + log->held_bytes, pieces[i].iov_base, pieces[i].iov_len);
+    return EMB_OK;
+}
+
+emb_status emb_log_flush(emb_log *log, emb_error *error)
+{
+    if (log->torn || log->held_bytes == 0)
+        return EMB_OK;
+    return write_out(log, &(struct iovec){0}, 1, log->bytes + log->held_bytes, error);
 }
 
 emb_status emb_log_sync(emb_log *log, uint64_t bytes, emb_error *error)

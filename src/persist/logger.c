@@ -2,15 +2,13 @@
 
 #include "base/clock.h"
 
-enum {
-    SHORT_WAIT_US = 200,       /* an event loop may wait this long for another thread's append */
-    MOST_LAG_US = 1000 * 1000, /* under everysec, writers wait once syncing is this far behind */
-};
+/* Under everysec, writers wait once syncing is this far behind. */
+enum { MOST_LAG_US = 1000 * 1000 };
 
 /* Syncing this often under a heavy load keeps each sync short and the kernel's cache small. */
 #define EARLY_SYNC_BYTES (32 * EMB_MIB)
 
-/* These three need the lock. */
+/* These five need the lock. */
 
 static void note_failure(emb_logger *logger, const emb_error *cause)
 {
@@ -31,26 +29,34 @@ static emb_status refuse(const emb_logger *logger, emb_error *error)
                     logger->failure.message);
 }
 
-static emb_status add_frame(emb_logger *logger, const emb_frame *frame, emb_error *error)
+/* Takes note of how an append or a flush went. */
+static emb_status note_outcome(emb_logger *logger, emb_status status, emb_error *error)
 {
-    if (emb_log_append(logger->current, frame, error) != EMB_OK) {
-        logger->log_failed = true;
-        note_failure(logger, error);
-        return refuse(logger, error);
-    }
-    logger->appended += sizeof frame->head + frame->payload.bytes;
-    return EMB_OK;
+    const emb_log *log = logger->current;
+    logger->lost_frames |= log->torn && log->held_bytes;
+    if (!logger->lost_frames)
+        logger->written = logger->appended - log->held_bytes;
+    if (status == EMB_OK)
+        return EMB_OK;
+    logger->log_failed = true;
+    note_failure(logger, error);
+    return refuse(logger, error);
 }
 
-static void lock_for(emb_logger *logger, emb_session *session)
+static emb_status add_frame(emb_logger *logger, const emb_frame *frame, bool may_hold,
+                            emb_error *error)
 {
-    if (pthread_mutex_trylock(&logger->lock) == 0)
-        return;
-    struct timespec due = emb_timespec_of_us(emb_clock_unix_us() + SHORT_WAIT_US);
-    if (pthread_mutex_timedlock(&logger->lock, &due) == 0)
-        return;
-    emb_session_will_block(session);
-    pthread_mutex_lock(&logger->lock);
+    emb_status status = emb_log_append(logger->current, frame, may_hold, error);
+    /* A seal counts even if it fails, so that a sync to it closes the retired log. */
+    if (status == EMB_OK || frame->head.kind == EMB_FRAME_SEAL)
+        logger->appended += sizeof frame->head + frame->payload.bytes;
+    return note_outcome(logger, status, error);
+}
+
+static void flush(emb_logger *logger)
+{
+    emb_error error;
+    (void)note_outcome(logger, emb_log_flush(logger->current, &error), &error);
 }
 
 /* A transaction that has begun may go on, so that a failure elsewhere does not cut it in two. */
@@ -66,9 +72,10 @@ static emb_status log_frame(emb_logger *logger, emb_session *session, emb_frame_
     emb_frame frame;
     if (logs)
         emb_frame_make(&frame, kind, record);
-    lock_for(logger, session);
+    bool may_hold = session->more_follows || kind == EMB_FRAME_STEP;
+    emb_session_lock(session, &logger->lock);
     emb_status status = !takes_writes(logger) ? refuse(logger, &session->error)
-                        : logs                ? add_frame(logger, &frame, &session->error)
+                        : logs                ? add_frame(logger, &frame, may_hold, &session->error)
                                               : EMB_OK;
     if (status == EMB_OK || kind == EMB_FRAME_COMMIT)
         logger->in_transaction = kind == EMB_FRAME_STEP;
@@ -116,10 +123,11 @@ static void sync_logs(emb_logger *logger)
 {
     int64_t began_us = emb_clock_us();
     pthread_mutex_lock(&logger->lock);
+    flush(logger);
     emb_log *retired = logger->retired;
     emb_log *current = logger->current;
     uint64_t bytes = current->bytes;
-    uint64_t position = logger->appended;
+    uint64_t position = logger->written;
     bool hopeless = logger->sync_failed;
     pthread_mutex_unlock(&logger->lock);
 
@@ -173,6 +181,17 @@ emb_status emb_logger_sync(emb_logger *logger, emb_error *error)
     return sync_to(logger, logger->appended, error);
 }
 
+static bool is_safe_enough(const emb_logger *logger, uint64_t position)
+{
+    emb_fsync policy = logger->config->appendfsync;
+    if (!logger->config->appendonly || logger->synced >= position)
+        return true;
+    if (logger->written < position || policy == EMB_FSYNC_ALWAYS)
+        return false;
+    return policy == EMB_FSYNC_NO ||
+           (!logger->sync_failed && emb_clock_us() - logger->synced_until_us < MOST_LAG_US);
+}
+
 emb_status emb_logger_await(emb_logger *logger, emb_session *session)
 {
     uint64_t position = session->journal_position;
@@ -181,11 +200,12 @@ emb_status emb_logger_await(emb_logger *logger, emb_session *session)
     session->journal_position = 0;
     if (position == EMB_JOURNAL_END)
         position = logger->appended;
-    emb_fsync policy = logger->config->appendfsync;
-    if (!logger->config->appendonly || policy == EMB_FSYNC_NO || logger->synced >= position)
-        return EMB_OK;
-    if (policy == EMB_FSYNC_EVERYSEC && !logger->sync_failed &&
-        emb_clock_us() - logger->synced_until_us < MOST_LAG_US)
+    if (logger->written < position) {
+        emb_session_lock(session, &logger->lock);
+        flush(logger);
+        pthread_mutex_unlock(&logger->lock);
+    }
+    if (is_safe_enough(logger, position))
         return EMB_OK;
     emb_session_will_block(session);
     if (sync_to(logger, position, &session->error) != EMB_OK)
@@ -236,7 +256,8 @@ emb_status emb_logger_prepare(emb_logger *logger, uint64_t last_snapshot, uint64
     pthread_mutex_lock(&logger->lock);
     const emb_log *current = logger->current;
     bool reusable = !logger->next && !takes_writes(logger) && !current->torn &&
-                    current->bytes == sizeof(emb_log_header) && current->number > last_snapshot;
+                    current->bytes + current->held_bytes == sizeof(emb_log_header) &&
+                    current->number > last_snapshot;
     bool slot_taken = logger->retired;
     pthread_mutex_unlock(&logger->lock);
     *number = reusable ? current->number : current->number + 1;
@@ -259,11 +280,9 @@ emb_cut emb_logger_cut(emb_logger *logger)
     pthread_mutex_lock(&logger->lock);
     if (logger->next) {
         /* Without its seal a log ends the chain, and the next one's records would not count. But
-         * then there are none, since the failure refuses them until the snapshot is there. The
-         * position moves either way, so that a sync to it closes the retired log. */
+         * then there are none, since the failure refuses them until the snapshot is there. */
         emb_error already_reported;
-        if (add_frame(logger, &seal, &already_reported) != EMB_OK)
-            logger->appended++;
+        (void)add_frame(logger, &seal, false, &already_reported);
         logger->retired = logger->current;
         logger->current = logger->next;
         logger->next = NULL;
@@ -280,8 +299,8 @@ void emb_logger_snapshot_succeeded(emb_logger *logger, emb_cut cut)
     pthread_mutex_lock(&logger->lock);
     if (logger->refusing && logger->failures == cut.failures) {
         logger->config->report(EMB_NOTICE, "accepting writes again");
-        logger->synced = logger->appended;
-        logger->sync_failed = logger->log_failed = logger->refusing = false;
+        logger->synced = logger->written = logger->appended;
+        logger->lost_frames = logger->sync_failed = logger->log_failed = logger->refusing = false;
     }
     pthread_mutex_unlock(&logger->lock);
 }

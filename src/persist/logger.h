@@ -28,7 +28,9 @@ typedef struct emb_logger {
     _Atomic bool refusing;
     _Atomic bool log_failed;
     _Atomic bool sync_failed;
+    bool lost_frames; /* some were held, and then could not be written */
     _Atomic uint64_t appended;
+    _Atomic uint64_t written; /* the kernel has all up to here */
 
     pthread_mutex_t sync_lock;
     pthread_cond_t sync_ended;

@@ -19,6 +19,8 @@ enum {
     READ_AHEAD_BYTES = 32 << 20,
     /* A request gets the room that it announces once it has sent this fraction of it. */
     EARNEST_RATIO = 256,
+    /* A longer request may have a reply to stream, which earlier writes' replies would prevent. */
+    SHORT_REQUEST_BYTES = 4096,
     TURN_US = 2000,
     LINGER_US = 2000000
 };
@@ -154,7 +156,7 @@ static emb_request_limits limits_for(const emb_connection *connection)
 }
 
 /* False if no whole request is left. */
-static bool run_request(emb_connection *connection, emb_session *session)
+static bool run_request(emb_connection *connection, emb_session *session, bool others_wait)
 {
     emb_buffer *input = &connection->input;
     emb_request_limits limits = limits_for(connection);
@@ -177,9 +179,15 @@ static bool run_request(emb_connection *connection, emb_session *session)
         connection->output.broken = true;
         return false;
     }
+    size_t bytes = connection->parser.parsed_bytes;
+    /* Under `always`, sharing one sync is worth more than streaming. */
+    if (bytes > SHORT_REQUEST_BYTES &&
+        connection->server->settings.persist.appendfsync != EMB_FSYNC_ALWAYS)
+        emb_confirm_writes(connection, session);
+    session->more_follows = others_wait || emb_buffer_size(input) > bytes;
     if (words.count)
         emb_dispatch(connection, session, words);
-    emb_buffer_consume(input, connection->parser.parsed_bytes);
+    emb_buffer_consume(input, bytes);
     emb_parser_next(&connection->parser);
     return true;
 }
@@ -190,7 +198,7 @@ static bool is_open(const emb_connection *connection)
            !connection->server->stopping;
 }
 
-static void run_requests(emb_connection *connection, emb_session *session)
+static void run_requests(emb_connection *connection, emb_session *session, bool others_wait)
 {
     int64_t turn_ends_us = emb_clock_us() + TURN_US;
     bool more = true;
@@ -200,7 +208,12 @@ static void run_requests(emb_connection *connection, emb_session *session)
             if (!first && emb_buffer_size(&connection->input) &&
                 connection->last_active_us > turn_ends_us)
                 emb_session_will_block(session);
-            more = run_request(connection, session);
+            more = run_request(connection, session, others_wait);
+        }
+        if (others_wait && !more && session->journal_position && is_open(connection)) {
+            connection->awaited_position = session->journal_position;
+            session->journal_position = 0;
+            return;
         }
         emb_confirm_writes(connection, session);
         emb_output_send(&connection->output);
@@ -224,25 +237,36 @@ static void wind_down(emb_connection *connection)
         connection->stage = EMB_STAGE_DEAD;
 }
 
-void emb_connection_serve(emb_connection *connection, emb_session *session)
+static void take_requests(emb_connection *connection, emb_session *session, bool others_wait)
 {
     /* The first read shows how much room the request needs, and a second can then fill it. */
-    for (int reads = 0; reads < 3; reads++) {
+    for (int reads = 0; reads < 3 && !connection->awaited_position; reads++) {
         bool filled = emb_connection_wants_input(connection) && receive(connection, session);
         if (connection->stage == EMB_STAGE_OPEN)
-            run_requests(connection, session);
+            run_requests(connection, session, others_wait);
         if (!filled || connection->parser.known_bytes == 0 || !is_open(connection))
             break;
     }
+}
+
+bool emb_connection_serve(emb_connection *connection, emb_session *session, bool others_wait)
+{
+    session->journal_position = connection->awaited_position;
+    connection->awaited_position = 0;
+    if (session->journal_position)
+        run_requests(connection, session, false);
+    else
+        take_requests(connection, session, others_wait);
+    if (connection->awaited_position)
+        return false;
     if (connection->stage != EMB_STAGE_OPEN)
         wind_down(connection);
     if (connection->output.broken)
         connection->stage = EMB_STAGE_DEAD;
+    session->more_follows = false;
     /* Here, freeing a large table can move off the event loop. */
-    if (connection->stage != EMB_STAGE_OPEN) {
+    if (connection->stage != EMB_STAGE_OPEN)
         emb_holdings_release(&connection->holdings, session);
-        session->journal_position = 0;
-    }
 
     if (emb_buffer_size(&connection->input) == 0) {
         emb_buffer_release(&connection->input);
@@ -250,4 +274,5 @@ void emb_connection_serve(emb_connection *connection, emb_session *session)
     }
     if (!emb_connection_wants_output(connection))
         emb_buffer_release(&connection->output.buffer);
+    return true;
 }

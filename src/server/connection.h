@@ -49,6 +49,8 @@ typedef struct emb_connection {
     /* The replies from a write on, which wait for the log to be as safe as promised. */
     uint64_t unconfirmed_start;
     size_t unconfirmed_count;
+    uint64_t
+        awaited_position; /* the session's journal position, between the two turns of a write */
 
     /* For CLIENT LIST. The texts change under the server's clients_lock. */
     struct emb_connection *prev, *next;
@@ -70,8 +72,11 @@ typedef struct emb_connection {
 emb_connection *emb_connection_new(emb_server *server, int fd, bool is_unix, const char *address);
 void emb_connection_free(emb_connection *connection);
 
-/* Reads what has come, runs the requests that are whole, and sends what the socket takes. */
-void emb_connection_serve(emb_connection *connection, emb_session *session);
+/* Reads what has come, runs the requests that are whole, and sends what the socket takes.
+ *
+ * If `others_wait`, the replies to writes may be left for a second turn, so that the others' writes
+ * share one write to the log. Then it returns false, and must be called again soon. */
+bool emb_connection_serve(emb_connection *connection, emb_session *session, bool others_wait);
 
 bool emb_connection_wants_input(const emb_connection *connection);
 bool emb_connection_wants_output(const emb_connection *connection);

@@ -71,11 +71,16 @@ static void run_loop(hand *self)
         emb_connection *connection = self->connection = emb_loop_next(self->loop);
         if (!connection)
             continue;
-        emb_connection_serve(connection, &self->session);
-        if (self->loop)
+        bool is_done =
+            emb_connection_serve(connection, &self->session, emb_loop_has_queue(self->loop));
+        if (!is_done && !self->loop)
+            emb_connection_serve(connection, &self->session, false);
+        if (!self->loop)
+            emb_loop_post(connection->loop, connection);
+        else if (is_done)
             emb_loop_settle(connection);
         else
-            emb_loop_post(connection->loop, connection);
+            emb_loop_enqueue(connection);
     }
     emb_scratch_release(&self->session.scratch);
 }

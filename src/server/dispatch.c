@@ -110,9 +110,6 @@ void emb_dispatch(emb_connection *connection, emb_session *session, emb_span wor
         connection->unconfirmed_start = output->reply_start;
     connection->unconfirmed_count +=
         connection->unconfirmed_count || (may_write && session->journal_position);
-    /* Under `always`, a whole pipeline shares one sync. */
-    if (server->settings.persist.appendfsync != EMB_FSYNC_ALWAYS)
-        emb_confirm_writes(connection, session);
 }
 
 void emb_confirm_writes(emb_connection *connection, emb_session *session)

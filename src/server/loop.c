@@ -23,11 +23,13 @@ struct emb_loop {
     _Atomic size_t connection_count;
 };
 
-static void on_ready(evutil_socket_t fd, short what, void *context)
+bool emb_loop_has_queue(const emb_loop *loop)
 {
-    (void)fd;
-    (void)what;
-    emb_connection *connection = context;
+    return loop->first_ready != NULL;
+}
+
+void emb_loop_enqueue(emb_connection *connection)
+{
     emb_loop *loop = connection->loop;
     if (connection->is_queued)
         return;
@@ -35,6 +37,13 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
     connection->next_queued = NULL;
     *(loop->first_ready ? &loop->last_ready->next_queued : &loop->first_ready) = connection;
     loop->last_ready = connection;
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    emb_loop_enqueue(context);
 }
 
 static void on_wake(evutil_socket_t fd, short what, void *context)

@@ -24,6 +24,12 @@ void emb_loop_wake(emb_loop *loop);
 /* Waits for a connection that has something to do; NULL if woken for another reason. */
 emb_connection *emb_loop_next(emb_loop *loop);
 
+/* Whether other connections are waiting to be served. */
+bool emb_loop_has_queue(const emb_loop *loop);
+
+/* Gives a connection another turn, after theirs. */
+void emb_loop_enqueue(emb_connection *connection);
+
 /* After serving a connection: watches it for what it now wants, or closes it if it is dead. */
 void emb_loop_settle(emb_connection *connection);
 

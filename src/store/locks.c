@@ -10,7 +10,7 @@ static struct timespec in_a_moment(void)
     return emb_timespec_of_us(emb_clock_unix_us() + MOMENT_US);
 }
 
-static void lock_mutex(emb_session *session, pthread_mutex_t *mutex)
+void emb_session_lock(emb_session *session, pthread_mutex_t *mutex)
 {
     if (pthread_mutex_trylock(mutex) == 0)
         return;
@@ -23,7 +23,7 @@ static void lock_mutex(emb_session *session, pthread_mutex_t *mutex)
 
 void emb_table_lock(emb_session *session, emb_table *table)
 {
-    lock_mutex(session, &table->lock);
+    emb_session_lock(session, &table->lock);
 }
 
 void emb_table_unlock(emb_table *table)
@@ -78,7 +78,7 @@ void emb_store_exclude(emb_session *session)
 {
     if (session->exclusions++ > 0)
         return;
-    lock_mutex(session, &session->store->turn);
+    emb_session_lock(session, &session->store->turn);
     acquire(session, &session->store->gate, &alone);
 }
 

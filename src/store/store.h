@@ -32,7 +32,8 @@ typedef struct emb_session {
     uint64_t names_seen;       /* the catalog's version when the session last looked a table up */
     unsigned exclusions;       /* how many emb_store_exclude calls are open */
     bool in_transaction;
-    bool hides_names; /* it is changing the catalog, so others wait to look a name up */
+    bool more_follows; /* before any reply goes out, so the journal may gather several records */
+    bool hides_names;  /* it is changing the catalog, so others wait to look a name up */
     bool outdated; /* a write failed because its table lost the name meanwhile: look it up again */
 } emb_session;
 
@@ -41,6 +42,9 @@ static inline void emb_session_will_block(emb_session *session)
     if (session->will_block)
         session->will_block(session);
 }
+
+/* Locks a mutex, and calls will_block if that takes more than a moment. */
+void emb_session_lock(emb_session *session, pthread_mutex_t *mutex);
 
 /* Where records go after they are planned and before they are applied. */
 typedef struct emb_journal {

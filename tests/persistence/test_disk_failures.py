@@ -11,6 +11,7 @@ import redis
 
 from support.disk import FAIL
 from support.folder import everything, fingerprint, newest
+from support.resp import encode
 from support.table import Table
 from support.wait import wait_until
 from support.workload import Writer, create_shared, read_state
@@ -202,3 +203,21 @@ def test_a_failure_at_each_call_loses_nothing_acknowledged(new_disk, call, endin
         if not reached:
             break
     assert number > 1
+
+
+@pytest.mark.parametrize("policy", ["always", "everysec", "no"])
+def test_pipelined_writes_that_never_reach_the_log_are_not_acknowledged(new_disk, policy):
+    disk = new_disk("--appendfsync", policy)
+    server = disk.server.start()
+    table = Table.create(server.client(), "t", 1, dtype="i64")
+    disk.rule(FAIL, "write", path="log-0")
+    raw = server.raw()
+    raw.send(b"".join(encode("EMB.MERGE", "t", 7, 1) for _ in range(20)) + b"*")
+    assert all("MISCONF unconfirmed" in raw.read().message for _ in range(20))
+    raw.close()
+
+    server.wait_for_log("accepting writes again")
+    table.merge([7], [[100]])
+    before = table.contents()
+    server.kill()
+    assert table.via(server.start().client()).contents() == before

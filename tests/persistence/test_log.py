@@ -147,3 +147,30 @@ def test_everysec_makes_writers_wait_once_syncing_falls_behind(new_disk):
     wait_until(a_reply_is_withheld)
     disk.mend()
     assert writer.read() == "OK"
+
+
+@pytest.mark.parametrize("policy", ["always", "everysec", "no"])
+def test_pipelined_writes_share_system_calls_and_outlive_a_kill(new_disk, policy):
+    disk = new_disk("--appendfsync", policy)
+    server = disk.server.start()
+    table = Table.create(server.client(), "t", 1, dtype="i64")
+    raw = server.raw()
+    disk.rule(COUNT, "write", path="log-0")
+    raw.send(encode("EMB.MERGE", "t", 7, 1) * 3000)
+    assert {raw.read() for _ in range(3000)} == {"OK"}
+    server.kill()
+    assert disk.matched < 300
+    assert table.via(server.start().client()).peek([7]).tolist() == [[3000]]
+
+
+@pytest.mark.concurrent
+def test_writes_of_many_clients_at_once_are_all_answered_and_outlive_a_kill(start_server):
+    server = start_server("--threads", 2)
+    table = Table.create(server.client(), "t", 1, dtype="i64")
+    clients = [server.raw() for _ in range(50)]
+    for _ in range(40):
+        for raw in clients:
+            raw.send(encode("EMB.MERGE", "t", 7, 1))
+        assert {raw.read() for raw in clients} == {"OK"}
+    server.kill()
+    assert table.via(server.start().client()).peek([7]).tolist() == [[2000]]

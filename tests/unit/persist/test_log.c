@@ -29,7 +29,7 @@ static sample write_sample(const char *folder, size_t synced_frames)
     for (size_t i = 0; i < FRAMES; i++) {
         emb_frame frame;
         emb_frame_make(&frame, kinds[i], kinds[i] == EMB_FRAME_COMMIT ? NULL : &record);
-        assert_int_equal(emb_log_append(&log, &frame, &error), EMB_OK);
+        assert_int_equal(emb_log_append(&log, &frame, false, &error), EMB_OK);
         made.ends[i] = log.bytes;
         if (i + 1 == synced_frames)
             assert_int_equal(emb_log_sync(&log, log.bytes, &error), EMB_OK);

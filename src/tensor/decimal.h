@@ -25,8 +25,14 @@ bool emb_decimal_is_whole(const emb_decimal *decimal, int64_t *whole);
 /* The nearest value of a float dtype, as emb_real_round gives it. */
 double emb_decimal_round(const emb_decimal *decimal, emb_dtype dtype);
 
+/* The first two fields of an emb_decimal, which fit in registers. */
+typedef struct emb_magnitude {
+    uint64_t digits;
+    int64_t exponent;
+} emb_magnitude;
+
 /* The decimal with the fewest digits that rounds to `value`, a positive, finite value of a float
- * dtype. Among several, the nearest. Its last digit is not 0. */
-emb_decimal emb_decimal_shortest(double value, emb_dtype dtype);
+ * dtype. Among several, the nearest. Zeros may follow its digits. */
+emb_magnitude emb_decimal_shortest(double value, emb_dtype dtype);
 
 #endif

@@ -3,6 +3,7 @@
 #include "tensor/scalar.h"
 
 #include <fenv.h>
+#include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,12 +21,29 @@ static bool is_digit(const char *at, const char *end)
 
 static const char *scan_sign(const char *at, const char *end, bool *negative)
 {
-    *negative = at < end && *at == '-';
-    return at + (*negative || (at < end && *at == '+'));
+    int first = at < end ? *at : 0;
+    *negative = first == '-';
+    return at + (*negative | (first == '+'));
+}
+
+/* Appends the digits that eight bytes begin with, all at once, and returns how many. */
+static inline size_t scan_eight(const char *at, uint64_t *sum)
+{
+    static const uint64_t powers[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
+    const uint64_t each = UINT64_C(0x0101010101010101);
+    uint64_t word = (uint64_t) * (const emb_packed_i64 *)at ^ '0' * each;
+    uint64_t others = (word | (word + (0x80 - 10) * each)) & 0x80 * each;
+    size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : 8;
+    word = word << 4 * (8 - count) << 4 * (8 - count);
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    *sum = *sum * powers[count] + (uint32_t)(word * 10000 + (word >> 32));
+    return count;
 }
 
 /* Lets `*digits` wrap around; the caller counts them. */
-static const char *scan_digits(const char *at, const char *end, uint64_t *digits)
+static inline const char *scan_digits(const char *at, const char *end, uint64_t *digits)
 {
     uint64_t sum = *digits;
     for (; is_digit(at, end); at++)
@@ -75,7 +93,13 @@ const char *emb_decimal_scan(const char *at, const char *end, emb_decimal *decim
     int64_t count = at - start;
     if (at < end && *at == '.') {
         const char *fraction = at + 1;
-        at = scan_digits(fraction, end, &decimal->digits);
+        at = fraction;
+        /* Lengths vary at random, so a loop would end in a wrong guess each time. */
+        if (end - at >= 16) {
+            at += scan_eight(at, &decimal->digits);
+            at += scan_eight(at, &decimal->digits);
+        }
+        at = scan_digits(at, end, &decimal->digits);
         count += at - fraction;
         decimal->exponent = fraction - at;
     }
@@ -165,6 +189,15 @@ static double round_magnitude(const emb_decimal *decimal, emb_dtype dtype)
         /* Two exact operands make one rounding. */
         if (reach <= EXACT_POWER && decimal->digits <= UINT64_C(1) << 53)
             return times_power_of_ten((double)decimal->digits, decimal->exponent);
+        /* With 11 bits to spare, so does one more, except next to a tie. */
+        if (reach <= EXACT_POWER && LDBL_MANT_DIG >= 64 && !decimal->long_form.data) {
+            long double power = times_power_of_ten(1, reach);
+            long double near =
+                decimal->exponent < 0 ? decimal->digits / power : decimal->digits * power;
+            double rounded = (double)(near * (1 - 0x1p-62L));
+            if (rounded == (double)(near * (1 + 0x1p-62L)))
+                return rounded;
+        }
     } else if (reach <= INT64_C(3) * EXACT_POWER) {
         /* Four roundings at most, each within 2^-53. They matter only next to a tie. */
         double near = times_power_of_ten((double)decimal->digits, decimal->exponent);

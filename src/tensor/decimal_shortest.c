@@ -44,6 +44,14 @@ static uint64_t divide_to_odd(u128 number, u128 divisor)
 /* Multiplies by 2^twos * 5^fives, unless that takes more than 128 bits. */
 static bool scale(interval *range, int twos, int fives)
 {
+    /* Most values of the narrower dtypes need only 64. */
+    if (fives >= 0 && twos <= 0 && fives * 7 <= __builtin_clzll(range->high) * 3) {
+        uint64_t factor = (uint64_t)power_of_five(fives);
+        uint64_t lost = (UINT64_C(1) << -twos) - 1;
+#define SCALED(x) ((x)*factor >> -twos | (((x)*factor & lost) != 0))
+        *range = (interval){SCALED(range->low), SCALED(range->value), SCALED(range->high)};
+        return true;
+    }
     int spare_bits = 64 + __builtin_clzll(range->high);
     if (fives < 0) {
         if (twos > spare_bits || -fives > MOST_FIVES)
@@ -78,11 +86,13 @@ static uint64_t best_within(interval range)
     uint64_t nearest = below + above_is_nearer;
     if (!holds(range, nearest))
         nearest = below + !above_is_nearer;
-    return below >= 10 && holds(range, round) ? round : nearest;
+    /* It goes either way at random, so no branch. */
+    uint64_t takes_round = -(uint64_t)((below >= 10) & holds(range, round));
+    return (round & takes_round) | (nearest & ~takes_round);
 }
 
 /* Tries ever more digits from printf. */
-__attribute__((noinline)) static emb_decimal search(double value, emb_dtype dtype)
+__attribute__((noinline)) static emb_magnitude search(double value, emb_dtype dtype)
 {
     for (int decimals = 0;; decimals++) {
         char text[48];
@@ -93,19 +103,20 @@ __attribute__((noinline)) static emb_decimal search(double value, emb_dtype dtyp
             if (*at >= '0' && *at <= '9')
                 decimal.digits = decimal.digits * 10 + (uint64_t)(*at - '0');
         if (decimals == 16 || emb_decimal_round(&decimal, dtype) == value)
-            return decimal;
+            return (emb_magnitude){decimal.digits, decimal.exponent};
         /* The interval of a power of two reaches further up than down. */
         decimal.digits++;
         if (emb_decimal_round(&decimal, dtype) == value)
-            return decimal;
+            return (emb_magnitude){decimal.digits, decimal.exponent};
     }
 }
 
-static bool compute(double value, const emb_dtype_info *type, emb_decimal *decimal)
+emb_magnitude emb_decimal_shortest(double value, emb_dtype dtype)
 {
+    const emb_dtype_info *type = &emb_dtypes[dtype];
     int spacing = emb_spacing_exponent(type, value);
     if (abs(spacing) > 256)
-        return false;
+        return search(value, dtype);
     uint64_t steps = (uint64_t)(int64_t)(value * emb_power_of_two(-spacing));
     bool closer_below = steps == UINT64_C(1) << type->fraction_bits &&
                         spacing > type->min_exponent - type->fraction_bits;
@@ -113,20 +124,9 @@ static bool compute(double value, const emb_dtype_info *type, emb_decimal *decim
     int tens = (spacing * 1262611 - (closer_below ? 524031 : 0)) >> 22;
     interval range = {4 * steps - 2 + closer_below, 4 * steps, 4 * steps + 2};
     if (!scale(&range, spacing - tens, -tens))
-        return false;
+        return search(value, dtype);
     /* Ties round to even, so the ends of an odd value's interval belong to its neighbours. */
     range.low += steps % 2;
     range.high -= steps % 2;
-    *decimal = (emb_decimal){.digits = best_within(range), .exponent = tens};
-    return true;
-}
-
-emb_decimal emb_decimal_shortest(double value, emb_dtype dtype)
-{
-    emb_decimal decimal;
-    if (!compute(value, &emb_dtypes[dtype], &decimal))
-        decimal = search(value, dtype);
-    for (; decimal.digits % 10 == 0; decimal.exponent++)
-        decimal.digits /= 10;
-    return decimal;
+    return (emb_magnitude){best_within(range), tens};
 }

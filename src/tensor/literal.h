@@ -38,7 +38,7 @@ emb_status emb_id_list_parse(emb_bytes text, size_t most, int64_t *ids, size_t *
 size_t emb_vector_text_bytes(emb_dtype dtype, size_t dim);
 
 /* Writes `[1,2.5,3]` with the fewest digits that read back to the same bits of `dtype`, and no NUL.
- * Returns the length. Not for q8. */
+ * Returns the length, though it may use all of that room. Not for q8. */
 size_t emb_vector_format(const void *row, emb_dtype dtype, size_t dim, char *out);
 
 #endif

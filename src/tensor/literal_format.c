@@ -41,43 +41,105 @@ size_t emb_integer_format(int64_t value, char *out)
     return sign + count;
 }
 
-/* Writes `whole` digits, then a point and `fraction` more, if there are any. */
-static size_t write_with_point(uint64_t digits, size_t whole, size_t fraction, char *out)
+enum { FIELD_BYTES = 24, REACH_BYTES = 2 * FIELD_BYTES };
+
+/* A float that is ready to be written. Its digits end a field of zeros, of which copies of a fixed
+ * size take any part: lengths vary at random, so branching on them would cost more than the rest.
+ */
+typedef struct spelling {
+    char field[2 * FIELD_BYTES];
+    bool negative;
+    size_t whole, fraction; /* how many digits come before and after the point */
+    size_t zeros;           /* how many of the latter to leave off */
+    int64_t exponent;
+    const char *name; /* of what is not finite */
+} spelling;
+
+/* Gives each digit of a number below 10^8 a byte, by dividing in all lanes at once. */
+static inline uint64_t spread(uint64_t number)
 {
-    if (fraction > 0) {
-        out[whole] = '.';
-        digits = write_digits(digits, fraction, out + whole + 1);
-    }
-    write_digits(digits, whole, out);
-    return whole + (fraction > 0) + fraction;
+    uint64_t fours = number / 10000 | (number % 10000) << 32;
+    uint64_t hundreds = fours * 5243 >> 19 & UINT64_C(0x0000007f0000007f);
+    uint64_t pairs = hundreds | (fours - hundreds * 100) << 16;
+    uint64_t tens = pairs * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+    return tens | (pairs - tens * 10) << 8;
 }
 
-static size_t write_decimal(emb_decimal decimal, char *out)
+static inline void fill_field(uint64_t number, spelling *out)
 {
+    const uint64_t eight_digits = 100000000;
+    uint64_t high = number / eight_digits;
+    uint64_t words[] = {0, high << 56, spread(number % eight_digits)};
+    if (high >= 10) {
+        words[0] = spread(high / eight_digits);
+        words[1] = spread(high % eight_digits);
+    }
+    size_t zeros = words[2] ? (size_t)__builtin_clzll(words[2]) / 8
+                            : 8 + (words[1] ? (size_t)__builtin_clzll(words[1]) / 8 : 8);
+    out->zeros = EMB_MIN(zeros, out->fraction);
+    for (size_t i = 0; i < EMB_COUNT_OF(words); i++)
+        ((emb_packed_i64 *)out->field)[i] = (int64_t)(words[i] | UINT64_C(0x3030303030303030));
+}
+
+static inline void spell(double value, emb_magnitude decimal, spelling *out)
+{
+    out->negative = signbit(value) && !isnan(value);
+    out->name = isfinite(value) ? NULL : isnan(value) ? "nan" : "inf";
     size_t count = count_digits(decimal.digits);
     int64_t whole = (int64_t)count + decimal.exponent;
-    if (whole < -MOST_LEADING_ZEROS || whole > MOST_WHOLE_DIGITS) {
-        size_t used = write_with_point(decimal.digits, 1, count - 1, out);
-        out[used++] = 'e';
-        return used + emb_integer_format(whole - 1, out + used);
+    out->exponent = 0;
+    if (__builtin_expect(whole < -MOST_LEADING_ZEROS || whole > MOST_WHOLE_DIGITS, 0)) {
+        out->exponent = whole - 1;
+        decimal.exponent -= whole - 1;
+        whole = 1;
     }
     for (; decimal.exponent > 0; decimal.exponent--)
         decimal.digits *= 10;
-    return write_with_point(decimal.digits, (size_t)EMB_MAX(whole, 1), (size_t)-decimal.exponent,
-                            out);
+    out->whole = (size_t)EMB_MAX(whole, 1);
+    out->fraction = (size_t)-decimal.exponent;
+    fill_field(decimal.digits, out);
+}
+
+/* May scribble on REACH_BYTES, whatever length it returns. */
+static inline size_t write_spelling(const spelling *number, char *out)
+{
+    const char *point = number->field + FIELD_BYTES - number->fraction;
+    size_t shown = number->fraction - number->zeros;
+    out[0] = '-';
+    char *at = out + number->negative;
+    if (__builtin_expect(number->name != NULL, 0))
+        return (size_t)(stpcpy(at, number->name) - out);
+    memcpy(at, point - number->whole, MOST_WHOLE_DIGITS);
+    at += number->whole;
+    *at = '.';
+    memcpy(at + 1, point, FIELD_BYTES);
+    at += (shown > 0) + shown;
+    if (__builtin_expect(number->exponent != 0, 0)) {
+        *at++ = 'e';
+        at += emb_integer_format(number->exponent, at);
+    }
+    return (size_t)(at - out);
+}
+
+static inline size_t write_exactly(const spelling *number, char *out)
+{
+    char text[REACH_BYTES];
+    size_t size = write_spelling(number, text);
+    memcpy(out, text, size);
+    return size;
+}
+
+static inline emb_magnitude decimal_of(double value, emb_dtype dtype)
+{
+    return value != 0 && isfinite(value) ? emb_decimal_shortest(fabs(value), dtype)
+                                         : (emb_magnitude){0};
 }
 
 size_t emb_float_format(double value, emb_dtype dtype, char *out)
 {
-    size_t sign = signbit(value) && !isnan(value);
-    out[0] = '-';
-    if (!isfinite(value)) {
-        static const char names[2][3] = {{'i', 'n', 'f'}, {'n', 'a', 'n'}};
-        memcpy(out + sign, names[isnan(value) != 0], sizeof names[0]);
-        return sign + sizeof names[0];
-    }
-    emb_decimal decimal = value == 0 ? (emb_decimal){0} : emb_decimal_shortest(fabs(value), dtype);
-    return sign + write_decimal(decimal, out + sign);
+    spelling number;
+    spell(value, decimal_of(value, dtype), &number);
+    return write_exactly(&number, out);
 }
 
 size_t emb_real_format(double value, char *out)
@@ -95,16 +157,46 @@ size_t emb_vector_text_bytes(emb_dtype dtype, size_t dim)
     return dim * longest + strlen("[]");
 }
 
+/* Each step waits long on the one before, so a block takes them in passes. */
+static char *write_floats(const void *row, emb_dtype dtype, size_t dim, char *at, const char *end)
+{
+    enum { BLOCK = 32 };
+    for (size_t first = 0; first < dim; first += BLOCK) {
+        size_t count = EMB_MIN(dim - first, (size_t)BLOCK);
+        double values[BLOCK];
+        emb_magnitude decimals[BLOCK];
+        spelling numbers[BLOCK];
+        for (size_t i = 0; i < count; i++)
+            values[i] = emb_real_load(dtype, row, first + i);
+        for (size_t i = 0; i < count; i++)
+            decimals[i] = decimal_of(values[i], dtype);
+        for (size_t i = 0; i < count; i++)
+            spell(values[i], decimals[i], &numbers[i]);
+        for (size_t i = 0; i < count; i++) {
+            at += end - at >= REACH_BYTES ? write_spelling(&numbers[i], at)
+                                          : write_exactly(&numbers[i], at);
+            *at++ = ',';
+        }
+    }
+    return at;
+}
+
+static char *write_integers(const void *row, emb_dtype dtype, size_t dim, char *at)
+{
+    for (size_t i = 0; i < dim; i++) {
+        at += emb_integer_format(emb_whole_load(dtype, row, i), at);
+        *at++ = ',';
+    }
+    return at;
+}
+
 size_t emb_vector_format(const void *row, emb_dtype dtype, size_t dim, char *out)
 {
-    char *at = out;
-    *at++ = '[';
-    for (size_t i = 0; i < dim; i++) {
-        if (i > 0)
-            *at++ = ',';
-        at += emb_dtypes[dtype].is_float ? emb_float_format(emb_real_load(dtype, row, i), dtype, at)
-                                         : emb_integer_format(emb_whole_load(dtype, row, i), at);
-    }
-    *at++ = ']';
-    return (size_t)(at - out);
+    char *end = emb_dtypes[dtype].is_float ? write_floats(row, dtype, dim, out + 1,
+                                                          out + emb_vector_text_bytes(dtype, dim))
+                                           : write_integers(row, dtype, dim, out + 1);
+    end += dim == 0;
+    out[0] = '[';
+    end[-1] = ']';
+    return (size_t)(end - out);
 }

@@ -80,7 +80,7 @@ static inline double emb_f16_value(uint16_t bits)
         exponent == 0 ? fraction * 0x1p-24 : (1024 + fraction) * emb_power_of_two(exponent - 25);
     if (exponent == 31)
         size = fraction == 0 ? INFINITY : NAN;
-    return bits >> 15 ? -size : size;
+    return (emb_f64_bits){.bits = (emb_f64_bits){size}.bits | (uint64_t)(bits >> 15) << 63}.value;
 }
 
 static inline uint16_t emb_f16_bits(double exact)

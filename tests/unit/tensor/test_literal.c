@@ -13,7 +13,10 @@ static void expect_reply(const char *text, emb_dtype dtype, size_t dim, const ch
     char out[512] = "";
     if (parse(text, dtype, dim, row + 1) != EMB_OK)
         fail_msg("%s: %s", text, error.message);
-    assert_true(emb_vector_format(row + 1, dtype, dim, out) <= emb_vector_text_bytes(dtype, dim));
+    size_t size = emb_vector_format(row + 1, dtype, dim, out);
+    assert_true(size <= emb_vector_text_bytes(dtype, dim));
+    assert_int_equal(out[emb_vector_text_bytes(dtype, dim)], 0);
+    out[size] = '\0';
     assert_string_equal(out, reply);
 }
 
@@ -187,6 +190,42 @@ static void text_next_to_a_tie_is_rounded_once(void **state)
     }
 }
 
+static void nineteen_digits_next_to_a_tie_of_doubles_are_rounded_once(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 50000; i++) {
+        double below = random_real() * 100;
+        char text[64];
+        (void)snprintf(text, sizeof text, "%.18Le",
+                       ((long double)below + nextafter(below, 1e9)) / 2);
+        expect_near(parsed(text, EMB_F64), strtod(text, NULL), 0);
+    }
+}
+
+static void a_long_vector_is_its_numbers_in_a_row(void **state)
+{
+    (void)state;
+    enum { DIM = 77 };
+    for (int round = 0; round < 500; round++) {
+        float row[DIM];
+        float back[DIM];
+        char expected[DIM * EMB_NUMBER_BYTES];
+        char got[DIM * EMB_NUMBER_BYTES];
+        size_t size = 0;
+        for (int i = 0; i < DIM; i++) {
+            row[i] = (float)(i % 3 ? random_real() : random_value(i % 2 ? EMB_F32 : EMB_F16));
+            expected[size++] = i ? ',' : '[';
+            size += emb_float_format(row[i], EMB_F32, expected + size);
+        }
+        expected[size++] = ']';
+        assert_int_equal(emb_vector_format(row, EMB_F32, DIM, got), size);
+        assert_memory_equal(got, expected, size);
+        assert_int_equal(emb_vector_parse((emb_bytes){got, size}, EMB_F32, DIM, back, &error),
+                         EMB_OK);
+        assert_memory_equal(back, row, sizeof row);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -196,6 +235,8 @@ int main(void)
         cmocka_unit_test(digits_are_the_fewest_and_nearest_that_read_back),
         cmocka_unit_test(any_digits_are_read_as_the_c_library_reads_them),
         cmocka_unit_test(text_next_to_a_tie_is_rounded_once),
+        cmocka_unit_test(nineteen_digits_next_to_a_tie_of_doubles_are_rounded_once),
+        cmocka_unit_test(a_long_vector_is_its_numbers_in_a_row),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

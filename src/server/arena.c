@@ -13,7 +13,7 @@
 #define MADV_COLLAPSE 25 /* Linux 6.1 */
 #endif
 
-enum { HUGE_PAGE_BYTES = 2 << 20, PAGE_BYTES = 4096, LINE_BYTES = 64, IDLE_SWEEP_TICKS = 60 };
+enum { PAGE_BYTES = 4096, LINE_BYTES = 64, IDLE_SWEEP_TICKS = 60 };
 
 /* Request buffers are freed after each use, which costs nothing as long as jemalloc keeps them for
  * a moment, however large they are. */
@@ -105,7 +105,7 @@ static bool on_merge(extent_hooks_t *hooks, void *first, size_t first_bytes, voi
 
 static int flags_for(const emb_arena *arena, size_t bytes)
 {
-    size_t alignment = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : LINE_BYTES;
+    size_t alignment = bytes >= EMB_HUGE_PAGE_BYTES ? EMB_HUGE_PAGE_BYTES : LINE_BYTES;
     return (int)MALLOCX_ARENA(arena->index) | MALLOCX_TCACHE_NONE | MALLOCX_ALIGN(alignment);
 }
 
@@ -122,8 +122,8 @@ static void *take(void *context, size_t bytes)
     }
     /* Huge pages make lookups faster and spare 511 faults each. A hole cannot be collapsed, hence
      * the touch. Where the kernel declines, small pages do. */
-    size_t huge_bytes = bytes / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-    for (size_t at = 0; at < huge_bytes; at += HUGE_PAGE_BYTES)
+    size_t huge_bytes = bytes / EMB_HUGE_PAGE_BYTES * EMB_HUGE_PAGE_BYTES;
+    for (size_t at = 0; at < huge_bytes; at += EMB_HUGE_PAGE_BYTES)
         ((volatile char *)memory)[at] = 0;
     if (huge_bytes)
         (void)madvise(memory, huge_bytes, MADV_COLLAPSE);
@@ -211,18 +211,18 @@ emb_status emb_arena_new(emb_budget *budget, emb_arena **arena, emb_error *error
         return emb_fail(error, EMB_OOM, "out of memory");
     /* jemalloc pads a large allocation by a page, so an aligned 2 MiB one takes 4 of address space.
      */
-    *made = (emb_arena){.hooks = {.alloc = on_alloc,
-                                  .commit = on_commit,
-                                  .decommit = on_decommit,
-                                  .split = on_split,
-                                  .merge = on_merge},
-                        .budget = budget,
-                        .region.bytes =
-                            emb_round_up(3 * budget->limit_bytes + 256 * EMB_MIB, HUGE_PAGE_BYTES),
-                        .fd = -1,
-                        .reader_fd = -1,
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .handed_bytes = HUGE_PAGE_BYTES};
+    *made = (emb_arena){
+        .hooks = {.alloc = on_alloc,
+                  .commit = on_commit,
+                  .decommit = on_decommit,
+                  .split = on_split,
+                  .merge = on_merge},
+        .budget = budget,
+        .region.bytes = emb_round_up(3 * budget->limit_bytes + 256 * EMB_MIB, EMB_HUGE_PAGE_BYTES),
+        .fd = -1,
+        .reader_fd = -1,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .handed_bytes = EMB_HUGE_PAGE_BYTES};
     EMB_TRY(open_file(made, error));
     EMB_TRY(map_file(made, error));
     announce_life(made);
@@ -287,7 +287,7 @@ void emb_arena_tidy(emb_arena *arena)
     bool due = arena->sweeps_due > 0 || ++arena->ticks % IDLE_SWEEP_TICKS == 0;
     arena->sweeps_due -= arena->sweeps_due > 0;
     pthread_mutex_unlock(&arena->lock);
-    for (size_t page = HUGE_PAGE_BYTES / PAGE_BYTES;
+    for (size_t page = EMB_HUGE_PAGE_BYTES / PAGE_BYTES;
          due && page < arena->region.bytes / PAGE_BYTES;) {
         pthread_mutex_lock(&arena->lock);
         page = sweep_from(arena, page);

@@ -1,7 +1,7 @@
 #include "store/table.h"
 
 /* A small table has one slab, which doubles until it is full-sized; only then are more added. */
-enum { SMALLEST_SLAB_BYTES = 1024, HUGE_PAGE_BYTES = 2 << 20, FEWEST_SLAB_ROWS = 16 };
+enum { SMALLEST_SLAB_BYTES = 1024, FEWEST_SLAB_ROWS = 16 };
 
 static size_t power_of_two_from(size_t least, size_t wanted)
 {
@@ -90,7 +90,8 @@ emb_status emb_rows_reserve(emb_table *table, size_t extra, emb_error *error)
     if (slots <= shape->slab_count * shape->slab_rows)
         return EMB_OK;
 
-    size_t full_bytes = power_of_two_from(HUGE_PAGE_BYTES, FEWEST_SLAB_ROWS * shape->stride_bytes);
+    size_t full_bytes =
+        power_of_two_from(EMB_HUGE_PAGE_BYTES, FEWEST_SLAB_ROWS * shape->stride_bytes);
     if (table->rows.slab_bytes < full_bytes) {
         /* Two rows at least, as the reciprocal of one does not fit. */
         size_t wanted_bytes = EMB_MIN(EMB_MAX(slots, 2) * shape->stride_bytes, full_bytes);

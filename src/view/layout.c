@@ -6,23 +6,22 @@
 
 bool emb_region_map(int fd, uint64_t bytes, bool writable, emb_region *region)
 {
-    const size_t huge_bytes = 2 * EMB_MIB;
-    char *room = mmap(NULL, bytes + huge_bytes, PROT_NONE,
+    char *room = mmap(NULL, bytes + EMB_HUGE_PAGE_BYTES, PROT_NONE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (room == MAP_FAILED)
         return false;
-    size_t lead_bytes = -(uintptr_t)room % huge_bytes;
+    size_t lead_bytes = -(uintptr_t)room % EMB_HUGE_PAGE_BYTES;
     char *base = mmap(room + lead_bytes, bytes, PROT_READ | (writable ? PROT_WRITE : 0),
                       MAP_SHARED | MAP_FIXED, fd, 0);
     if (base == MAP_FAILED) {
         int cause = errno;
-        munmap(room, bytes + huge_bytes);
+        munmap(room, bytes + EMB_HUGE_PAGE_BYTES);
         errno = cause;
         return false;
     }
     if (lead_bytes)
         munmap(room, lead_bytes);
-    munmap(base + bytes, huge_bytes - lead_bytes);
+    munmap(base + bytes, EMB_HUGE_PAGE_BYTES - lead_bytes);
     /* A core dump would read, and so allocate, every hole. */
     (void)madvise(base, bytes, MADV_DONTDUMP);
     *region = (emb_region){(uintptr_t)base, bytes};

@@ -27,7 +27,8 @@
 enum {
     EMB_BUCKET_SLOTS = 10,
     EMB_SEGMENT_SHIFT = 15,
-    EMB_SEGMENT_BUCKETS = 1 << EMB_SEGMENT_SHIFT /* 2 MiB: one huge page */
+    EMB_SEGMENT_BUCKETS = 1 << EMB_SEGMENT_SHIFT, /* one huge page */
+    EMB_HUGE_PAGE_BYTES = 2 << 20
 };
 
 /* The addresses that offsets refer to. Offset 0 is never handed out. */

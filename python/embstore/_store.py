@@ -87,7 +87,7 @@ ForkingPickler.register(Store, lambda store: (Store, (store._endpoint,)))
 
 
 def connect(
-    address: str,
+    address: str = "127.0.0.1:7379",
     *,
     password: str | None = None,
     timeout: float | None = 30,

@@ -27,6 +27,8 @@ def option_words(options: Mapping[str, object]) -> list[str]:
     """Turns {"init": ("normal", 0, 1), "lr": 0.1} into words. None leaves an option out."""
     words = []
     for name, value in options.items():
+        if callable(value):
+            raise TypeError(f"expected {name} as a name or a number, got {value!r}")
         if value is not None:
             parts = value if isinstance(value, tuple | list) else str(value).split()
             words += [name.upper(), *map(str, parts)]

@@ -19,16 +19,23 @@ static void print_overview(FILE *out)
     for (size_t i = 0; i < EMB_COUNT_OF(subcommands); i++)
         (void)fprintf(out, "  %-10s%s\n", subcommands[i]->name, subcommands[i]->summary);
     (void)fputs(
-        "\n`embstore COMMAND --help` says more, and `embstore --version` gives the version.\n",
+        "\n`embstore COMMAND --help` says more, and `embstore --version` gives the version.\n"
+        "The server is `embstore-server`. To list or read its tables, use `redis-cli -p 7379`.\n",
         out);
 }
 
 static void print_usage(FILE *out, const emb_subcommand *command)
 {
-    (void)fprintf(out, "Usage: embstore %s %s\n%s\n\n%s", command->name, command->operands,
-                  command->summary, command->details);
+    (void)fprintf(out, "Usage: embstore %s %s\n%s\n", command->name, command->operands,
+                  command->summary);
+}
+
+static void print_help(const emb_subcommand *command)
+{
+    print_usage(stdout, command);
+    printf("\n%s", command->details);
     if (command->print_flags)
-        command->print_flags(out);
+        command->print_flags(stdout);
 }
 
 static int run(const emb_subcommand *command, char **operands)
@@ -36,12 +43,13 @@ static int run(const emb_subcommand *command, char **operands)
     size_t count = 0;
     for (; operands[count]; count++) {
         if (asks_for_help(operands[count])) {
-            print_usage(stdout, command);
+            print_help(command);
             return EXIT_SUCCESS;
         }
     }
     if (count < command->least_operands || count > command->most_operands) {
         print_usage(stderr, command);
+        (void)fprintf(stderr, "`embstore %s --help` says more.\n", command->name);
         return EXIT_USAGE;
     }
     emb_error error;

@@ -83,7 +83,9 @@ emb_entry *emb_registry_find(emb_registry *registry, emb_span *words, emb_error 
 {
     emb_entry *entry = emb_registry_family(registry, words->words[0]);
     if (!entry) {
-        emb_error_set(error, EMB_ERR, "unknown command %s", EMB_QUOTE(words->words[0]));
+        emb_error_set(error, EMB_ERR,
+                      "unknown command %s; to begin, try EMB.LIST, EMB.CREATE, EMB.GET or EMB.MSET",
+                      EMB_QUOTE(words->words[0]));
         return NULL;
     }
     size_t size = emb_registry_family_size(registry, entry);

@@ -124,6 +124,8 @@ def test_the_tool_explains_its_mistakes(tmp_path):
     for words, status, phrase in [
         ([], 2, "inspect"),
         (["inpsect"], 2, "no command is named 'inpsect'"),
+        (["serve"], 2, "embstore-server"),
+        (["import", "users.csv"], 2, "`embstore import --help` says more"),
         (["inspect"], 2, "Usage: embstore inspect DIR"),
         (["inspect", tmp_path], 1, "holds no snapshot"),
         (["inspect", tmp_path / "absent"], 1, "No such file"),

@@ -87,6 +87,8 @@ def test_wrong_requests_have_their_exceptions(store, table):
         store.table("absent")
     with pytest.raises(embstore.RequestError, match="(?i)colour"):
         store.create("u", 2, colour="red")
+    with pytest.raises(TypeError, match="expected init as a name or a number"):
+        store.create("u", 2, init=np.zeros)
     with pytest.raises(ValueError, match="NUL"):
         store.drop("t\0other")
     assert store.list() == ["t"]

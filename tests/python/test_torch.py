@@ -251,6 +251,21 @@ def test_the_models_own_optimizer_and_clipping_leave_the_rows_alone(table):
     torch.testing.assert_close(rows_of(table), expected)
 
 
+@pytest.mark.filterwarnings("error")
+def test_training_without_the_stores_optimizer_is_warned_of(table):
+    layer = Embedding(table)
+
+    def train():
+        for _ in range(2):
+            layer.zero_grad()
+            layer(ids(3)).sum().backward()
+
+    with pytest.warns(UserWarning, match="'t' are not being trained"):
+        train()
+    Optimizer(layer)
+    train()
+
+
 def test_a_saved_or_copied_model_trains_and_holds_no_password(monkeypatch):
     with embstore.serve(password="open-sesame") as store:
         table = store.create("t", DIM, init="zeros", lr=1)

@@ -16,6 +16,7 @@ def test_ping_echo_and_select(raw):
 
 def test_a_mistaken_command_is_named_and_the_connection_goes_on(raw):
     assert raw.error("HGETALL", "k").startswith("ERR unknown command 'HGETALL'")
+    assert "EMB.LIST" in raw.error("KEYS", "*")
     assert "frob" in raw.error("CLIENT", "frob").lower()
     for command in ["ECHO", "ECHO a b", "EMB.GET", "EMB.DROP", "CLIENT", "CONFIG GET"]:
         assert command.split()[0] in raw.error(*command.split()).upper()

@@ -5,6 +5,7 @@ the results their dtype, and takes requires_grad_(). Its gradient is a negligibl
 gradients are gathered: whichever zero_grad() clears the mark discards them.
 """
 
+import warnings
 import weakref
 from collections.abc import Callable
 from functools import partial
@@ -92,6 +93,7 @@ class Layer(torch.nn.Module):
         self._watched: list[Tensor] = []  # the anchor that has our hooks; a list hides it
         self._staged: dict[int, list[Gradient]] = {}  # by the backward that is under way
         self._gathered: list[Gradient] = []
+        self._has_optimizer = False
 
     def __getstate__(self) -> dict[str, Any]:
         """As with any parameter, a copy has neither hooks nor gradients."""
@@ -166,6 +168,12 @@ class Layer(torch.nn.Module):
 
     def _drop_if_zeroed(self) -> None:
         if self.anchor.grad is None or self.anchor.grad.item() == 0:
+            if self._gathered and not self._has_optimizer:
+                warnings.warn(
+                    f"the rows of the table {self.table.name!r} are not being trained: step an "
+                    "embstore.torch.Optimizer(model), or call requires_grad_(False) on the layer",
+                    stacklevel=1,
+                )
             self._gathered.clear()
             self._gauge.grad = None
 

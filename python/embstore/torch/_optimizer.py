@@ -56,6 +56,9 @@ class Optimizer(torch.optim.Optimizer):
             for layers in self._layers
         ]
         super().__init__(groups, {"lr": groups[0]["lr"]})
+        for layers in self._layers:
+            for layer in layers:
+                layer._has_optimizer = True
 
     def __getstate__(self) -> dict[str, Any]:
         ours = {name: vars(self)[name] for name in ("_layers", "_asynchronous", "_ranks")}

@@ -1,53 +1,149 @@
 #include "cli/hosted.h"
 
 #include <inttypes.h>
-#include <sys/random.h>
 
-#include "cli/private_store.h"
+#include "client/client.h"
+#include "client/cluster/names.h"
 #include "store/query.h"
-#include "store/staging.h"
 
-enum { PAGE_VALUES = 128 * 1024 };
+bool emb_hosted_is_cluster(const emb_remote *remote)
+{
+    return remote->client->cluster != NULL;
+}
+
+emb_status emb_hosted_call(emb_remote *remote, const char *command, const char *table,
+                           size_t partition, emb_bytes argument, emb_response **response)
+{
+    char room[EMB_MAX_NAME_BYTES + EMB_KEY_EXTRA_BYTES];
+    emb_bytes key = emb_bytes_of(table);
+    if (emb_hosted_is_cluster(remote))
+        key = emb_partition_key(key, partition, room);
+    const char *words[] = {command, key.data, argument.data};
+    size_t sizes[] = {strlen(command), key.size, argument.size};
+    return emb_remote_check(
+        remote, emb_command(remote->client, argument.data ? 3 : 2, words, sizes, response));
+}
+
+emb_status emb_hosted_respell(emb_outline *outline, int64_t partitions, emb_respelled *room,
+                              emb_error *error)
+{
+    for (emb_field *field = outline->fields; field < outline->fields + outline->field_count;
+         field++) {
+        bool is_created = strcmp(field->name, "created") == 0;
+        emb_spec spec;
+        if (!is_created && strcmp(field->name, "options") != 0)
+            continue;
+        EMB_TRY(emb_spec_parse(emb_bytes_of(""), emb_bytes_of(field->text), &spec, error));
+        int64_t *most = &spec.limits.max_rows;
+        if (partitions) {
+            spec.partitions = partitions;
+            *most = emb_partition_share(*most, partitions);
+        } else if (__builtin_mul_overflow(*most, EMB_MAX(spec.partitions, 1), most)) {
+            *most = INT64_MAX;
+        }
+        emb_spec_format(&spec, room->texts[is_created]);
+        field->text = room->texts[is_created];
+    }
+    return EMB_OK;
+}
+
+emb_tensor emb_outline_take_extra(emb_outline *outline, const char *name)
+{
+    for (size_t i = 0; i < outline->extra_count; i++) {
+        emb_tensor extra = outline->extras[i];
+        if (strcmp(extra.name, name) == 0) {
+            outline->extras[i] = outline->extras[--outline->extra_count];
+            return extra;
+        }
+    }
+    return (emb_tensor){0};
+}
+
+/* Every partition gets all the ONCE marks, since a writer's next ids may be anywhere. */
+static emb_status stage_image(emb_upload *upload)
+{
+    emb_error *error = upload->job->error;
+    emb_outline outline = *upload->head.image;
+    emb_respelled room;
+    size_t count = (size_t)upload->partitions;
+    if (emb_hosted_is_cluster(upload->remote))
+        EMB_TRY(emb_hosted_respell(&outline, upload->partitions, &room, error));
+    if (count > 1 && emb_outline_take_extra(&outline, "admission").count)
+        emb_job_note(upload->job, EMB_ADMIT_NOTE);
+    for (size_t i = 0; i < outline.column_count; i++)
+        outline.columns[i].count /= count;
+    char *encoded = emb_scratch_take(&upload->memory, emb_outline_encode(&outline, NULL), 1, error);
+    upload->shares = emb_scratch_take(&upload->memory, count, sizeof *upload->shares, error);
+    if (!encoded || !upload->shares)
+        return EMB_OOM;
+    memset(upload->shares, 0, count * sizeof *upload->shares);
+    emb_bytes bytes = {encoded, emb_outline_encode(&outline, encoded)};
+    for (size_t partition = 0; partition < count; partition++)
+        EMB_TRY(
+            emb_hosted_call(upload->remote, "EMB.ADOPT", upload->staged, partition, bytes, NULL));
+    return EMB_OK;
+}
 
 emb_status emb_hosted_stage(emb_upload *upload)
 {
     emb_error *error = upload->job->error;
+    emb_bytes name = emb_bytes_of(upload->job->table);
     const emb_outline *image = upload->head.image;
     emb_options_text plain = emb_head_options(&upload->head, upload->dtype);
     const char *given = image ? emb_outline_field(image, "options") : plain.text;
     emb_spec spec;
-    uint64_t token;
     char options[EMB_SPEC_TEXT_BYTES];
-    EMB_TRY(emb_spec_parse(emb_bytes_of(upload->job->table), emb_bytes_of(given), &spec, error));
-    if (upload->partitions)
+    EMB_TRY(emb_spec_parse(name, emb_bytes_of(given), &spec, error));
+    if (emb_hosted_is_cluster(upload->remote)) {
+        EMB_TRY(emb_spread_name_check(name, error));
+        if (!upload->partitions)
+            upload->partitions = spec.partitions ? spec.partitions : EMB_DEFAULT_PARTITIONS;
         spec.partitions = upload->partitions;
+    } else {
+        upload->partitions = 1;
+        name.size = 0;
+    }
+    EMB_TRY(emb_new_name(name, upload->staged, error));
+    upload->max_rows = spec.limits.max_rows;
+    if (image)
+        return stage_image(upload);
     emb_spec_format(&spec, options);
-    if (getentropy(&token, sizeof token) != 0)
-        return emb_fail(error, EMB_ERR, "the kernel gave no random name");
-    (void)snprintf(upload->staged, sizeof upload->staged, EMB_STAGED_PREFIX "%016" PRIx64, token);
     /* emb_create() spells the dim and the dtype, which come before INIT. */
     return emb_remote_check(upload->remote,
                             emb_create(upload->remote->client, upload->staged, spec.recipe.dim,
-                                       spec.recipe.dtype, strstr(options, "INIT"), &upload->table));
+                                       spec.recipe.dtype, strstr(options, "INIT"), NULL));
 }
 
 emb_status emb_hosted_add(emb_upload *upload, const emb_piece *piece)
 {
-    const emb_outline *image = upload->head.image;
-    const void *state = NULL;
-    for (size_t i = EMB_COLUMN_STATE; i < image->column_count; i++)
-        if (strcmp(image->columns[i].name, "state") == 0 &&
-            emb_tensor_row_bytes(&image->columns[i]) ==
-                emb_row_bytes(emb_dtypes[upload->dtype].work, emb_table_state_dim(upload->table)))
-            state = piece->columns[i];
-    if (!state && emb_table_state_dim(upload->table))
-        return emb_fail(upload->job->error, EMB_ERR, "expected 'state' as the options have it");
-    return emb_remote_check(
-        upload->remote, emb_mset_state(upload->table, piece->columns[EMB_COLUMN_IDS], piece->count,
-                                       piece->columns[EMB_COLUMN_VALUES], upload->dtype, state));
+    emb_ids ids = {piece->columns[EMB_COLUMN_IDS], piece->count};
+    for (size_t i = 0; i < ids.count; i++) {
+        uint16_t partition;
+        emb_partition_ids(emb_ids_slice(ids, i, 1), (size_t)upload->partitions, &partition);
+        upload->shares[partition]++;
+    }
+    return emb_upload_columns(upload, "EMB.FILL", NULL, piece);
 }
 
-emb_status emb_hosted_apply(emb_upload *upload)
+/* Ids do not fall evenly, so a table that is nearly full has partitions that are more than full. */
+static emb_status make_room(emb_upload *upload)
+{
+    char options[64];
+    int64_t fullest = 0;
+    for (int64_t partition = 0; partition < upload->partitions; partition++)
+        fullest = EMB_MAX(fullest, upload->shares[partition]);
+    if (!upload->max_rows || upload->partitions == 1 ||
+        fullest <= emb_partition_share(upload->max_rows, upload->partitions))
+        return EMB_OK;
+    int64_t most = fullest * upload->partitions;
+    emb_job_note(upload->job,
+                 "MAXROWS is now %" PRId64 ", so that each partition's share holds its rows", most);
+    (void)snprintf(options, sizeof options, "MAXROWS %" PRId64, most);
+    return emb_remote_check(upload->remote,
+                            emb_alter(upload->remote->client, upload->staged, options));
+}
+
+static emb_status apply(emb_upload *upload)
 {
     emb_remote *remote = upload->remote;
     const struct emb_upload_slot *page = upload->slots;
@@ -61,108 +157,41 @@ emb_status emb_hosted_apply(emb_upload *upload)
         if (status == EMB_OK)
             status = emb_mset(table, page->ids, count, page->values, upload->dtype);
     }
-    return emb_remote_check(remote, status);
+    if (emb_remote_check(remote, status) != EMB_OK)
+        return emb_error_prefix(remote->error, "the table may have some of the rows");
+    return EMB_OK;
+}
+
+emb_status emb_hosted_commit(emb_upload *upload, uint64_t rows, bool replaces)
+{
+    emb_remote *remote = upload->remote;
+    const char *table = upload->job->table;
+    if (upload->existing)
+        return apply(upload);
+    if (upload->head.image && rows != upload->sent)
+        return emb_fail(remote->error, EMB_ERR,
+                        "expected the %" PRIu64 " rows that were sent, got %" PRIu64
+                        ": a failover may have lost some",
+                        upload->sent, rows);
+    if (upload->head.image)
+        EMB_TRY(make_room(upload));
+    /* A swap takes a moment, and must not stop half-way. */
+    remote->ignores_interrupts = true;
+    emb_status status =
+        emb_remote_check(remote, emb_rename(remote->client, upload->staged, table, replaces));
+    if (status != EMB_OK)
+        (void)emb_error_prefix(
+            remote->error, "the swap did not finish; rename '%s' to %s with REPLACE to finish it",
+            upload->staged, EMB_QUOTE(emb_bytes_of(table)));
+    upload->staged[0] = '\0';
+    return status;
 }
 
 void emb_hosted_discard(emb_upload *upload)
 {
-    if (upload->remote->is_hosted && upload->staged[0])
-        (void)emb_drop(upload->remote->client, upload->staged, NULL);
-}
-
-/* EMB.INFO gives the options, and then the counters, of which the rows are the first. */
-static uint64_t print_options(FILE *out, const emb_response *info)
-{
-    for (size_t i = 0; i < emb_response_count(info); i++) {
-        const emb_response *word = emb_response_item(info, i);
-        const char *text = emb_response_string(word, NULL);
-        if (text && strcmp(text, emb_counters[EMB_COUNT_ROWS].name) == 0)
-            return (uint64_t)emb_response_integer(emb_response_item(info, i + 1));
-        if (text)
-            (void)fprintf(out, "%s ", text);
-        else
-            (void)fprintf(out, "%" PRId64 " ", emb_response_integer(word));
-    }
-    return 0;
-}
-
-/* Takes the outline of an empty table with the same options. */
-static emb_status copy_outline(emb_session *session, emb_bytes name, const char *options,
-                               emb_download *download)
-{
-    emb_table *table;
-    emb_image *image;
-    EMB_TRY(emb_store_create(session, name, emb_bytes_of(options)));
-    EMB_TRY(emb_store_find(session, name, &table));
-    emb_status status = emb_image_begin(session, table, NULL, NULL, &image);
-    emb_table_release(table);
-    EMB_TRY(status);
-    size_t bytes = emb_outline_encode(emb_image_outline(image), NULL);
-    char *encoded = emb_scratch_take(&download->memory, bytes, 1, &session->error);
-    if (encoded)
-        (void)emb_outline_encode(emb_image_outline(image), encoded);
-    emb_image_end(image);
-    return encoded ? emb_outline_decode((emb_bytes){encoded, bytes}, &download->outline,
-                                        &session->error)
-                   : EMB_OOM;
-}
-
-emb_status emb_hosted_describe(emb_download *download, const char *table)
-{
-    emb_remote *remote = download->remote;
-    char options[2 * EMB_SPEC_TEXT_BYTES] = "";
-    EMB_TRY(emb_remote_check(remote, emb_open(remote->client, table, &download->table)));
-    EMB_TRY(emb_remote_call(remote, &download->encoded, "EMB.INFO", table));
-    FILE *out = fmemopen(options, sizeof options - 1, "w");
-    if (!out)
-        return emb_fail(remote->error, EMB_OOM, "no memory for the options");
-    uint64_t rows = print_options(out, download->encoded);
-    (void)fclose(out);
-
-    emb_session session = {.store = emb_private_store_new()};
-    if (!session.store)
-        return emb_fail(remote->error, EMB_OOM, "no memory for a store");
-    emb_status status = copy_outline(&session, emb_bytes_of(table), options, download);
-    *remote->error = session.error;
-    emb_scratch_release(&session.scratch);
-    emb_store_free(session.store);
-    for (size_t i = 0; i < download->outline.column_count; i++)
-        download->outline.columns[i].count = rows;
-    return status;
-}
-
-emb_status emb_hosted_download(emb_download *download, emb_job *job, emb_row_sink *sink)
-{
-    const emb_outline *outline = &download->outline;
-    bool has_state = emb_table_state_dim(download->table) > 0;
-    size_t most = PAGE_VALUES / download->head.recipe.dim;
-    void *columns[EMB_MAX_TENSORS] = {0};
-    emb_piece piece = {0};
-    for (size_t i = 0; i < outline->column_count; i++) {
-        size_t row_bytes = emb_tensor_row_bytes(&outline->columns[i]);
-        piece.columns[i] = columns[i] =
-            emb_scratch_take(&download->memory, most, row_bytes, job->error);
-        if (!columns[i])
-            return EMB_OOM;
-        /* As for ages, every row counts as written once, and just now. */
-        for (size_t row = 0; i >= (size_t)EMB_COLUMN_STATE + has_state && row < most; row++)
-            ((int64_t *)columns[i])[row] = 1;
-    }
-    uint64_t cursor = 0;
-    uint64_t done = 0;
-    do {
-        EMB_TRY(emb_remote_check(
-            download->remote,
-            emb_scan_state(download->table, &cursor, most, columns[EMB_COLUMN_IDS],
-                           columns[EMB_COLUMN_VALUES], download->head.recipe.dtype,
-                           has_state ? columns[EMB_COLUMN_STATE] : NULL, &piece.count)));
-        done += piece.count;
-        if (done > download->head.rows || (!cursor && done < download->head.rows))
-            return emb_fail(job->error, EMB_ERR,
-                            "rows came or went during the export: stop the table's writers first");
-        if (piece.count)
-            EMB_TRY(sink->rows(sink, &piece));
-        EMB_TRY(emb_job_progress(job, done, download->head.rows));
-    } while (cursor);
-    return EMB_OK;
+    if (!upload->remote->is_hosted || !upload->staged[0])
+        return;
+    upload->remote->ignores_interrupts = true;
+    if (emb_drop(upload->remote->client, upload->staged, NULL) != EMB_OK)
+        emb_job_note(upload->job, "the table '%s' is left: drop it", upload->staged);
 }

@@ -6,22 +6,20 @@
 #include "cli/upload.h"
 
 /* One command, so that a single server does all of it or none. */
-static emb_status commit(emb_transfer *self, emb_upload *upload)
+static emb_status commit(emb_transfer *self, emb_upload *upload, uint64_t rows)
 {
     emb_remote *remote = &self->remote;
     const char *table = self->job.table;
     emb_status status;
-    if (upload->existing && remote->is_hosted)
-        status = emb_hosted_apply(upload);
-    else if (upload->existing)
+    if (remote->is_hosted)
+        return emb_hosted_commit(upload, rows, self->replaces);
+    if (upload->existing)
         status = emb_remote_call(remote, NULL, "EMB.STAGE", "APPLY", upload->staged, table);
     else if (self->replaces)
         status = emb_remote_call(remote, NULL, "EMB.RENAME", upload->staged, table, "REPLACE");
     else
         status = emb_remote_call(remote, NULL, "EMB.RENAME", upload->staged, table);
-    if (status != EMB_OK && remote->is_hosted)
-        emb_error_prefix(remote->error, "the table may have some of the rows");
-    else if (status == EMB_IO || status == EMB_TIMEOUT)
+    if (status == EMB_IO || status == EMB_TIMEOUT)
         emb_error_prefix(remote->error, "the table has either all of the rows or none");
     return status;
 }
@@ -38,7 +36,7 @@ static emb_status copy(emb_transfer *self, emb_upload *upload, emb_outfile *word
     EMB_TRY(emb_upload_finish(upload, &rows));
     EMB_TRY(emb_outfile_flush(words, job->error));
     EMB_TRY(emb_job_progress(job, 1, 1));
-    EMB_TRY(commit(self, upload));
+    EMB_TRY(commit(self, upload, rows));
     if (emb_outfile_publish(words, job->error) != EMB_OK)
         return emb_error_prefix(job->error, "the rows were imported, but the words were not saved");
     uint64_t repeats = upload->head.image ? 0 : upload->sent - rows;

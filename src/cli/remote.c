@@ -5,8 +5,8 @@
 
 static bool is_interrupted(void *context)
 {
-    (void)context;
-    return emb_terminal_is_interrupted();
+    const emb_remote *remote = context;
+    return !remote->ignores_interrupts && emb_terminal_is_interrupted();
 }
 
 emb_status emb_remote_connect(emb_remote *remote, const char *url, emb_error *error)
@@ -15,7 +15,8 @@ emb_status emb_remote_connect(emb_remote *remote, const char *url, emb_error *er
     emb_options options = {.timeout_ms = -1,
                            .mapping = EMB_MAPPING_OFF,
                            .no_resend = true,
-                           .interrupted = is_interrupted};
+                           .interrupted = is_interrupted,
+                           .interrupt_context = remote};
     *remote = (emb_remote){.error = error};
     emb_response *known;
     EMB_TRY(emb_remote_check(remote, emb_connect(url, &options, &remote->client)));
@@ -37,7 +38,7 @@ emb_status emb_remote_check(emb_remote *remote, emb_status status)
     if (status == EMB_OK)
         return EMB_OK;
     return emb_fail(remote->error, status, "%s",
-                    emb_terminal_is_interrupted() ? "interrupted" : emb_message(remote->client));
+                    is_interrupted(remote) ? "interrupted" : emb_message(remote->client));
 }
 
 emb_status emb_download_begin(emb_download *download, emb_remote *remote, const char *table)
@@ -53,13 +54,13 @@ emb_status emb_download_begin(emb_download *download, emb_remote *remote, const 
     return emb_head_of_image(&download->outline, &download->head, remote->error);
 }
 
-static emb_status read_piece(const emb_download *download, const emb_response *columns,
-                             emb_piece *piece)
+emb_status emb_download_piece(const emb_download *download, const emb_response *columns,
+                              size_t first, emb_piece *piece)
 {
     const emb_outline *outline = &download->outline;
     *piece = (emb_piece){0};
     for (size_t i = 0; i < outline->column_count; i++) {
-        emb_bytes column = emb_response_bytes(emb_response_item(columns, i));
+        emb_bytes column = emb_response_bytes(emb_response_item(columns, first + i));
         size_t row_bytes = emb_tensor_row_bytes(&outline->columns[i]);
         piece->count = i ? piece->count : column.size / row_bytes;
         piece->columns[i] = column.data;
@@ -80,7 +81,7 @@ emb_status emb_download_run(emb_download *download, emb_job *job, emb_row_sink *
         emb_response *columns;
         emb_piece piece;
         EMB_TRY(emb_remote_call(download->remote, &columns, "EMB.DUMP", "NEXT"));
-        emb_status status = read_piece(download, columns, &piece);
+        emb_status status = emb_download_piece(download, columns, 0, &piece);
         if (status == EMB_OK && piece.count)
             status = sink->rows(sink, &piece);
         emb_response_free(columns);

@@ -8,8 +8,9 @@
 
 typedef struct emb_remote {
     emb_client *client;
-    emb_error *error; /* where every call leaves its error */
-    bool is_hosted;   /* it is Redis or Valkey with the module: see cli/hosted.h */
+    emb_error *error;        /* where every call leaves its error */
+    bool is_hosted;          /* it is Redis or Valkey with the module: see cli/hosted.h */
+    bool ignores_interrupts; /* a second signal still ends the tool */
 } emb_remote;
 
 /* Close the client after an error too. */
@@ -36,13 +37,17 @@ typedef struct emb_download {
     emb_remote *remote;
     emb_response *encoded;
     emb_outline outline;
-    emb_head head;           /* refers to `outline` */
-    emb_table_handle *table; /* these two only if hosted */
+    emb_head head;             /* refers to `outline` */
+    struct emb_joined *joined; /* these two only if hosted */
     emb_scratch memory;
 } emb_download;
 
 /* Free `encoded` and `memory` after an error too. */
 emb_status emb_download_begin(emb_download *download, emb_remote *remote, const char *table);
 emb_status emb_download_run(emb_download *download, emb_job *job, emb_row_sink *sink);
+
+/* Reads a reply whose items, from `first` on, are the outline's columns. */
+emb_status emb_download_piece(const emb_download *download, const emb_response *columns,
+                              size_t first, emb_piece *piece);
 
 #endif

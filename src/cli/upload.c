@@ -89,7 +89,7 @@ static emb_status begin(emb_row_sink *sink, const emb_head *head)
         EMB_TRY(check_fit(self));
     if (self->remote->is_hosted) {
         EMB_TRY(emb_hosted_stage(self));
-        return make_slots(self);
+        return self->head.image ? EMB_OK : make_slots(self);
     }
     emb_response *name;
     EMB_TRY((self->head.image ? stage_image : stage_empty)(self, &name));
@@ -119,19 +119,22 @@ static emb_status send_batch(emb_upload *self, const emb_packed_i64 *ids, emb_ma
                                             self->dtype, &next->pending));
 }
 
-static emb_status send_columns(emb_upload *self, const emb_piece *piece)
+emb_status emb_upload_columns(emb_upload *upload, const char *command, const char *subcommand,
+                              const emb_piece *piece)
 {
-    enum { BEFORE = 3 };
-    const emb_outline *image = self->head.image;
-    const char *words[BEFORE + EMB_MAX_TENSORS] = {"EMB.STAGE", "ADD", self->staged};
-    size_t sizes[BEFORE + EMB_MAX_TENSORS] = {strlen(words[0]), strlen(words[1]), strlen(words[2])};
+    const emb_outline *image = upload->head.image;
+    const char *words[3 + EMB_MAX_TENSORS] = {command, subcommand};
+    size_t sizes[EMB_COUNT_OF(words)];
+    size_t count = subcommand ? 2 : 1;
+    words[count++] = upload->staged;
+    for (size_t i = 0; i < count; i++)
+        sizes[i] = strlen(words[i]);
     for (size_t i = 0; i < image->column_count; i++) {
-        words[BEFORE + i] = piece->columns[i];
-        sizes[BEFORE + i] = piece->count * emb_tensor_row_bytes(&image->columns[i]);
+        words[count] = piece->columns[i];
+        sizes[count++] = piece->count * emb_tensor_row_bytes(&image->columns[i]);
     }
-    return emb_remote_check(
-        self->remote,
-        emb_command(self->remote->client, BEFORE + image->column_count, words, sizes, NULL));
+    return emb_remote_check(upload->remote,
+                            emb_command(upload->remote->client, count, words, sizes, NULL));
 }
 
 static emb_status take_rows(emb_row_sink *sink, const emb_piece *piece)
@@ -139,7 +142,8 @@ static emb_status take_rows(emb_row_sink *sink, const emb_piece *piece)
     emb_upload *self = (emb_upload *)sink;
     self->sent += piece->count;
     if (self->head.image)
-        return (self->remote->is_hosted ? emb_hosted_add : send_columns)(self, piece);
+        return self->remote->is_hosted ? emb_hosted_add(self, piece)
+                                       : emb_upload_columns(self, "EMB.STAGE", "ADD", piece);
     const emb_row_recipe *given = &self->head.recipe;
     const emb_packed_i64 *ids = piece->columns[EMB_COLUMN_IDS];
     const char *values = piece->columns[EMB_COLUMN_VALUES];

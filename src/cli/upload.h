@@ -21,6 +21,9 @@ typedef struct emb_upload {
     emb_dtype dtype; /* of the staged table */
     uint64_t sent;   /* rows, duplicates included */
 
+    int64_t max_rows; /* on a host: an image's MAXROWS, and the rows that each partition has */
+    int64_t *shares;
+
     emb_table_handle *table;
     size_t batch_rows;
     size_t turn;
@@ -34,6 +37,11 @@ typedef struct emb_upload {
 
 void emb_upload_init(emb_upload *upload, emb_remote *remote, emb_job *job, const emb_dtype *wanted,
                      const emb_table_stats *existing);
+
+/* Sends `command`, `subcommand` unless NULL, the staged name, and the columns of an image's rows.
+ */
+emb_status emb_upload_columns(emb_upload *upload, const char *command, const char *subcommand,
+                              const emb_piece *piece);
 
 /* Waits until the server has all the rows, and says how many distinct ones there are. */
 emb_status emb_upload_finish(emb_upload *upload, uint64_t *rows);

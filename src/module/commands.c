@@ -10,7 +10,8 @@
 
 /* The other groups need tables from several slots, a folder, or state in a connection. */
 static const emb_command_group *const groups[] = {&emb_table_commands, &emb_row_commands,
-                                                  &emb_training_commands, &emb_search_commands};
+                                                  &emb_training_commands, &emb_search_commands,
+                                                  &emb_transfer_commands};
 
 static const emb_command_spec *find_command(emb_bytes name)
 {
@@ -112,6 +113,9 @@ static emb_status apply_record(emb_visit *visit, emb_bytes key, emb_bytes encode
     emb_record record;
     emb_table *table;
     EMB_TRY(emb_record_decode(encoded, &record, &session->error));
+    EMB_TRY(emb_visit_borrow(visit, key));
+    if (record.kind == EMB_RECORD_ADOPT)
+        return emb_store_adopt(session, key, record.parts[EMB_PART_VALUES]);
     if (record.kind == EMB_RECORD_CREATE)
         return emb_store_create(session, key, record.parts[EMB_PART_OPTIONS]);
     if (record.kind == EMB_RECORD_RENAME)
@@ -132,14 +136,14 @@ static emb_status apply(emb_visit *visit, host_string **given, int count)
     emb_bytes key = args.words[0], kind = args.words[1];
     if (emb_bytes_is(kind, EMB_APPLY_NOTHING))
         return EMB_OK;
-    EMB_TRY(emb_visit_borrow(visit, key));
     if (emb_bytes_is(kind, EMB_APPLY_RECORD) && args.count == 3)
         return apply_record(visit, key, args.words[2]);
+    EMB_TRY(emb_visit_borrow_as(visit, key, EMB_ANY_NAME));
     if (emb_bytes_is(kind, EMB_APPLY_IMAGE) && args.count == 3) {
-        EMB_TRY(emb_module_restore(session, args.words[2], &table));
-        status = emb_store_publish(session, table, key);
+        EMB_TRY(emb_module_restore(session, args.words[2], &table, &(size_t){0}));
+        status = emb_store_publish(session, table, emb_bytes_of(EMB_ANY_NAME));
     } else if (emb_bytes_is(kind, EMB_APPLY_ROWS)) {
-        EMB_TRY(emb_store_find(session, key, &table));
+        EMB_TRY(emb_store_find(session, emb_bytes_of(EMB_ANY_NAME), &table));
         status = emb_staged_add(session, table, args.words + 2, args.count - 2);
     } else {
         return emb_fail(&session->error, EMB_ERR, "cannot apply %s: is the primary's module newer?",

@@ -15,7 +15,7 @@ typedef struct host_cursor host_cursor;
 typedef struct host_user host_user;
 
 enum { HOST_OK = 0, HOST_ERROR = 1 };
-enum { HOST_OPEN_READ = 1 << 0, HOST_OPEN_WRITE = 1 << 1, HOST_OPEN_UNTOUCHED = 1 << 16 };
+enum { HOST_OPEN_READ = 1 << 0, HOST_OPEN_WRITE = 1 << 1 };
 
 enum host_state {
     HOST_IN_SCRIPT = 1 << 0,
@@ -111,6 +111,7 @@ typedef void host_alarm(host_context *context, void *data);
     X(host_string *, GetCurrentUserName, (host_context *))                                         \
     X(host_user *, GetModuleUserFromUserName, (host_string *))                                     \
     X(int, IsIOError, (host_io *))                                                                 \
+    X(int, IsModuleNameBusy, (const char *))                                                       \
     X(int, KeyType, (host_key *))                                                                  \
     X(char *, LoadStringBuffer, (host_io *, size_t *))                                             \
     X(uint64_t, LoadUnsigned, (host_io *))                                                         \

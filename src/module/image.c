@@ -10,6 +10,7 @@
 #include "store/staging.h"
 
 enum { FORMAT = 1, TYPE_METHODS_VERSION = 3, SLOW_TO_FREE_BYTES = 4 * 1024 * 1024 };
+enum { MOST_TRUSTED_ROWS = 4 * 1024 * 1024 };
 
 host_type *emb_module_type;
 
@@ -49,20 +50,26 @@ static emb_status put_piece(void *context, const emb_piece *piece, emb_error *er
     return EMB_OK;
 }
 
-static emb_status put_image(emb_session *session, saver *self, emb_image *image)
+emb_status emb_module_spell(emb_session *session, emb_outline outline, emb_bytes *encoded)
 {
-    /* The name is the key's business. A table that was loaded and never used has none of its own.
-     */
-    emb_outline outline = *emb_image_outline(image);
+    /* A table that was loaded and never used has no name of its own. */
     for (size_t i = 0; i < outline.field_count; i++)
         if (strcmp(outline.fields[i].name, "name") == 0)
-            outline.fields[i].text = "table";
-    char *encoded =
+            outline.fields[i].text = EMB_ANY_NAME;
+    char *bytes =
         emb_scratch_take(&session->scratch, emb_outline_encode(&outline, NULL), 1, &session->error);
-    if (!encoded)
+    if (!bytes)
         return EMB_OOM;
-    put(self, EMB_APPLY_IMAGE, &(emb_bytes){encoded, emb_outline_encode(&outline, encoded)}, 1);
+    *encoded = (emb_bytes){bytes, emb_outline_encode(&outline, bytes)};
+    return EMB_OK;
+}
+
+static emb_status put_image(emb_session *session, saver *self, emb_image *image)
+{
+    emb_bytes encoded;
     self->outline = emb_image_outline(image);
+    EMB_TRY(emb_module_spell(session, *self->outline, &encoded));
+    put(self, EMB_APPLY_IMAGE, &encoded, 1);
     return emb_image_drain(session, image);
 }
 
@@ -88,15 +95,28 @@ static void save(host_io *io, void *table)
     host.SaveUnsigned(io, 0);
 }
 
-emb_status emb_module_restore(emb_session *session, emb_bytes outline, emb_table **table)
+emb_status emb_module_decode(emb_session *session, emb_bytes encoded, emb_outline *outline,
+                             size_t *rows)
+{
+    EMB_TRY(emb_outline_decode(encoded, outline, &session->error));
+    *rows = outline->columns[EMB_COLUMN_IDS].count;
+    /* The host checks a file's checksum only at its end, and holds no allocation to maxmemory. */
+    for (size_t i = 0; i < outline->column_count; i++)
+        outline->columns[i].count = EMB_MIN(outline->columns[i].count, MOST_TRUSTED_ROWS);
+    return EMB_OK;
+}
+
+emb_status emb_module_restore(emb_session *session, emb_bytes outline, emb_table **table,
+                              size_t *rows)
 {
     emb_outline decoded;
-    EMB_TRY(emb_outline_decode(outline, &decoded, &session->error));
+    EMB_TRY(emb_module_decode(session, outline, &decoded, rows));
     return emb_restore_begin(session, &decoded, true, table);
 }
 
 /* The first step makes the table from one string, and each later one adds a piece. */
-static emb_status load_step(emb_session *session, host_io *io, size_t count, emb_table **table)
+static emb_status load_step(emb_session *session, host_io *io, size_t count, emb_table **table,
+                            size_t *rows)
 {
     emb_bytes strings[EMB_MAX_TENSORS] = {0};
     if (count > EMB_MAX_TENSORS)
@@ -107,7 +127,7 @@ static emb_status load_step(emb_session *session, host_io *io, size_t count, emb
     emb_status status = EMB_OK;
     if (!host.IsIOError(io))
         status = *table ? emb_staged_add(session, *table, strings, count)
-                        : emb_module_restore(session, strings[0], table);
+                        : emb_module_restore(session, strings[0], table, rows);
     for (size_t i = 0; i < count; i++)
         host.Free((void *)strings[i].data);
     emb_scratch_reset(&session->scratch);
@@ -118,9 +138,15 @@ static emb_status load_steps(emb_session *session, host_io *io, int format, emb_
 {
     if (format != FORMAT)
         return emb_fail(&session->error, EMB_ERR, "expected format %d, got %d", FORMAT, format);
+    size_t claimed = 0;
     for (size_t count = 1; count && !host.IsIOError(io); count = host.LoadUnsigned(io))
-        EMB_TRY(load_step(session, io, count, table));
-    return host.IsIOError(io) ? emb_fail(&session->error, EMB_ERR, "its data ends early") : EMB_OK;
+        EMB_TRY(load_step(session, io, count, table, &claimed));
+    if (!*table || host.IsIOError(io))
+        return emb_fail(&session->error, EMB_ERR, "its data ends early");
+    size_t rows = emb_table_counter(*table, EMB_COUNT_ROWS);
+    if (rows != claimed)
+        return emb_fail(&session->error, EMB_ERR, "expected %zu rows, got %zu", claimed, rows);
+    return EMB_OK;
 }
 
 static void *load(host_io *io, int format)
@@ -165,7 +191,6 @@ bool emb_module_add_type(host_context *context)
     /* A type's name has nine characters. */
     emb_module_type = host.CreateDataType(context, "emb-table", FORMAT, &methods);
     if (!emb_module_type)
-        host.Log(context, "warning",
-                 "cannot add the type emb-table: is the module loaded already?");
+        host.Log(context, "warning", "cannot add the type emb-table");
     return emb_module_type != NULL;
 }

@@ -6,6 +6,7 @@ enum { EMPTY_KEY = 0 };
 typedef struct emb_loan {
     struct emb_loan *next;
     host_string *key;
+    emb_bytes name;   /* in the catalog */
     emb_table *table; /* as the key holds it, or NULL */
 } loan;
 
@@ -83,15 +84,17 @@ emb_visit *emb_visit_begin(host_context *context)
     return &the_visit;
 }
 
-static emb_status lend(emb_visit *visit, emb_bytes name, emb_table *table)
+/* With no `alias`, the table is named for its key. */
+static emb_status lend(emb_visit *visit, emb_bytes key, const char *alias, emb_table *table)
 {
     emb_session *session = &visit->session;
     loan *added = emb_scratch_take(&session->scratch, 1, sizeof *added, &session->error);
     if (!added)
         return EMB_OOM;
     if (table)
-        EMB_TRY(emb_store_publish(session, table, name));
-    *added = (loan){visit->loans, host.CreateString(NULL, name.data, name.size), table};
+        EMB_TRY(emb_store_publish(session, table, alias ? emb_bytes_of(alias) : key));
+    host_string *kept = host.CreateString(NULL, key.data, key.size);
+    *added = (loan){visit->loans, kept, alias ? emb_bytes_of(alias) : host_bytes(kept), table};
     visit->loans = added;
     return EMB_OK;
 }
@@ -101,7 +104,7 @@ static emb_table *table_at(host_key *key)
     return host.ModuleTypeGetType(key) == emb_module_type ? host.ModuleTypeGetValue(key) : NULL;
 }
 
-emb_status emb_visit_borrow(emb_visit *visit, emb_bytes key)
+emb_status emb_visit_borrow_as(emb_visit *visit, emb_bytes key, const char *alias)
 {
     for (const loan *each = visit->loans; each; each = each->next) {
         emb_bytes lent = host_bytes(each->key);
@@ -117,7 +120,12 @@ emb_status emb_visit_borrow(emb_visit *visit, emb_bytes key)
     if (is_foreign)
         return emb_fail(&visit->session.error, EMB_ERR,
                         "expected a table at the key %s, got another type", EMB_QUOTE(key));
-    return lend(visit, key, table);
+    return lend(visit, key, alias, table);
+}
+
+emb_status emb_visit_borrow(emb_visit *visit, emb_bytes key)
+{
+    return emb_visit_borrow_as(visit, key, NULL);
 }
 
 static void borrow_scanned(host_context *context, host_string *name, host_key *key, void *status)
@@ -133,7 +141,7 @@ static void borrow_scanned(host_context *context, host_string *name, host_key *k
     if (emb_store_find(&the_visit.session, host_bytes(name), &lent) == EMB_OK)
         emb_table_release(lent);
     else
-        *(emb_status *)status = lend(&the_visit, host_bytes(name), table);
+        *(emb_status *)status = lend(&the_visit, host_bytes(name), NULL, table);
 }
 
 emb_status emb_visit_borrow_all(emb_visit *visit)
@@ -148,10 +156,9 @@ emb_status emb_visit_borrow_all(emb_visit *visit)
 
 static void hand_back(emb_visit *visit, const loan *lent)
 {
-    emb_bytes name = host_bytes(lent->key);
     emb_table *table = NULL;
-    if (emb_store_find(&visit->session, name, &table) == EMB_OK)
-        (void)emb_store_drop(&visit->session, name);
+    if (emb_store_find(&visit->session, lent->name, &table) == EMB_OK)
+        (void)emb_store_drop(&visit->session, lent->name);
     if (table == lent->table) {
         emb_table_release(table);
         return;

@@ -13,6 +13,11 @@ int RedisModule_OnLoad(host_context *context, host_string **words, int count)
                       missing);
         return HOST_ERROR;
     }
+    /* A second load of one file would share the first one's variables. */
+    if (host.IsModuleNameBusy("embstore")) {
+        host.Log(NULL, "warning", "embstore is loaded already");
+        return HOST_ERROR;
+    }
     host.SetModuleAttribs(context, "embstore", MODULE_VERSION, INTERFACE_VERSION);
     if (count) {
         host.Log(context, "warning", "expected no arguments, got %s",

@@ -9,6 +9,7 @@
 
 #include "commands/command.h"
 #include "module/host.h"
+#include "store/image.h"
 
 /* What replicas and the AOF get in place of a command: EMB.APPLY key kind [bytes ...]. */
 #define EMB_APPLY "EMB.APPLY"
@@ -42,6 +43,9 @@ emb_visit *emb_visit_begin(host_context *context);
 /* Puts the table at `key`, if there is one, in the catalog. Fails if the key holds another type. */
 emb_status emb_visit_borrow(emb_visit *visit, emb_bytes key);
 
+/* The same, but the catalog knows it as `alias`. A key may be one that no table could be called. */
+emb_status emb_visit_borrow_as(emb_visit *visit, emb_bytes key, const char *alias);
+
 /* The same for every table in the selected database. */
 emb_status emb_visit_borrow_all(emb_visit *visit);
 
@@ -62,7 +66,23 @@ bool emb_module_add_commands(host_context *context);
 bool emb_module_add_type(host_context *context);
 void emb_module_start_sweeping(host_context *context);
 
-/* Makes a pinned draft from an encoded outline. */
-emb_status emb_module_restore(emb_session *session, emb_bytes outline, emb_table **table);
+/* A table's name wherever its key says enough. */
+#define EMB_ANY_NAME "table"
+
+/* Encodes an outline, with that name, into the session's scratch. */
+emb_status emb_module_spell(emb_session *session, emb_outline outline, emb_bytes *encoded);
+
+/* Decodes an outline, and gives the rows that it claims. The outline then claims only as many as it
+ * is safe to make room for on its word. */
+emb_status emb_module_decode(emb_session *session, emb_bytes encoded, emb_outline *outline,
+                             size_t *rows);
+
+/* Makes a pinned draft from an encoded outline, and gives the rows that it claims. */
+emb_status emb_module_restore(emb_session *session, emb_bytes outline, emb_table **table,
+                              size_t *rows);
+
+/* transfer.c */
+
+extern const emb_command_group emb_transfer_commands;
 
 #endif

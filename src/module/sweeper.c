@@ -1,8 +1,9 @@
 /* Removes the rows that have outlived their table's TTL. A primary walks its keys for that, a
- * little at a time, and its replicas get the records. */
+ * little at a time, and its replicas get the records. A table that is being filled is spared. */
 #include "base/clock.h"
 #include "module/module.h"
 #include "store/query.h"
+#include "view/partition.h"
 
 enum { PAUSE_MS = 100, BUSY_PAUSE_MS = 2, TURN_US = 1000, MOST_KEYS_A_STEP = 64 };
 
@@ -19,7 +20,7 @@ static void note(host_context *context, host_string *name, host_key *key, void *
     (void)context, (void)data;
     emb_bytes text = host_bytes(name);
     if (host.ModuleTypeGetType(key) == emb_module_type && walk.key_count < MOST_KEYS_A_STEP &&
-        emb_table_is_swept(host.ModuleTypeGetValue(key)))
+        emb_table_is_swept(host.ModuleTypeGetValue(key)) && !emb_name_is_new(text))
         walk.keys[walk.key_count++] = host.CreateString(NULL, text.data, text.size);
 }
 

@@ -119,8 +119,8 @@ size_t emb_piece_row_bytes(const emb_table *table, size_t column_count)
 
 emb_piece emb_piece_over(const emb_table *table, size_t column_count, char *memory, size_t rows)
 {
-    emb_piece piece = {0};
-    for (size_t i = 0; i < column_count; i++)
+    emb_piece piece = {.columns[EMB_COLUMN_IDS] = memory};
+    for (size_t i = EMB_COLUMN_VALUES; i < column_count; i++)
         piece.columns[i] = memory + table->columns[i].offset_bytes * rows;
     return piece;
 }
@@ -130,7 +130,7 @@ void emb_piece_add(emb_piece *piece, const emb_table *table, size_t column_count
 {
     const char *row = emb_row_at(&table->lens, row_number);
     ((emb_packed_i64 *)piece->columns[EMB_COLUMN_IDS])[piece->count] = emb_row_id(row);
-    for (size_t i = EMB_COLUMN_VALUES; i < EMB_MIN(column_count, table->column_count); i++) {
+    for (size_t i = EMB_COLUMN_VALUES; i < column_count && i < table->column_count; i++) {
         const emb_column *column = &table->columns[i];
         memcpy((char *)piece->columns[i] + piece->count * column->bytes, row + column->offset_bytes,
                column->bytes);
@@ -153,15 +153,14 @@ static uint64_t cursor_stamp(const emb_table *table)
     return (hash >> 43 | 1) << 32;
 }
 
-emb_status emb_table_scan(emb_session *session, emb_table *table, uint64_t *cursor, size_t most,
-                          bool with_state, emb_piece *piece)
+static emb_status scan(emb_session *session, emb_table *table, uint64_t *cursor, size_t most,
+                       size_t column_count, emb_piece *piece)
 {
     uint64_t stamp = cursor_stamp(table);
     if (*cursor && *cursor - (uint32_t)*cursor != stamp)
         return emb_fail(&session->error, EMB_ERR,
                         "the cursor is not from this table as it is now, which a restart or a swap "
                         "explains; start again at 0");
-    size_t column_count = EMB_COLUMN_STATE + (with_state && emb_table_state_bytes(table));
     char *memory = emb_scratch_take(&session->scratch, most,
                                     emb_piece_row_bytes(table, column_count), &session->error);
     if (!memory)
@@ -176,5 +175,24 @@ emb_status emb_table_scan(emb_session *session, emb_table *table, uint64_t *curs
         emb_piece_add(piece, table, column_count, (uint32_t)number);
     *cursor = number < rows->high_water ? stamp | number : 0;
     emb_table_unlock(table);
+    return EMB_OK;
+}
+
+emb_status emb_table_scan(emb_session *session, emb_table *table, uint64_t *cursor, size_t most,
+                          bool with_state, emb_piece *piece)
+{
+    size_t column_count = EMB_COLUMN_STATE + (with_state && emb_table_state_bytes(table));
+    return scan(session, table, cursor, most, column_count, piece);
+}
+
+emb_status emb_table_scan_saved(emb_session *session, emb_table *table, uint64_t *cursor,
+                                size_t bytes, emb_bytes columns[EMB_MAX_TENSORS], size_t *count)
+{
+    emb_piece piece = {0};
+    *count = emb_table_saved_columns(table);
+    EMB_TRY(scan(session, table, cursor, bytes / emb_piece_row_bytes(table, *count) + 1, *count,
+                 &piece));
+    for (size_t i = 0; i < *count; i++)
+        columns[i] = (emb_bytes){piece.columns[i], piece.count * table->columns[i].bytes};
     return EMB_OK;
 }

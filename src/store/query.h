@@ -81,4 +81,9 @@ emb_creation emb_table_creation(const emb_table *table);
 emb_status emb_table_scan(emb_session *session, emb_table *table, uint64_t *cursor, size_t most,
                           bool with_state, emb_piece *piece);
 
+/* The same for about `bytes` of all the columns that an image has, which are `count`. Nothing may
+ * alter the table meanwhile. */
+emb_status emb_table_scan_saved(emb_session *session, emb_table *table, uint64_t *cursor,
+                                size_t bytes, emb_bytes columns[EMB_MAX_TENSORS], size_t *count);
+
 #endif

@@ -9,6 +9,15 @@ enum { EMB_MAX_PARTITIONS = 1024 };
 /* What the module's error begins with when a client has the wrong number of partitions. */
 #define EMB_REPARTITIONED "REPARTITIONED"
 
+/* Begins the name, and the keys, of a table that is still being filled. */
+#define EMB_NEW_PREFIX "embstore:new:"
+
+static inline bool emb_name_is_new(emb_bytes name)
+{
+    size_t size = strlen(EMB_NEW_PREFIX);
+    return name.size >= size && memcmp(name.data, EMB_NEW_PREFIX, size) == 0;
+}
+
 /* The seed of a table that was given none. All its partitions share it. */
 uint64_t emb_default_seed(emb_bytes name);
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from hosts import Cluster, Host
 
-from support.build import BUILD, SANITIZER_REPORT, SOURCE, unloadable_tests
+from cluster.rig import MODULE
+from support.build import SANITIZER_REPORT, SOURCE, unloadable_tests
 
-MODULE = BUILD / ".libs/embstore-module.so"
 PEERS = Path(os.environ.get("EMBSTORE_PEERS", SOURCE / "build/peers"))
 PROGRAMS = {
     "debian": PEERS / "debian/redis-server",

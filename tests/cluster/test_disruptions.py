@@ -1,5 +1,6 @@
 """Resharding and failover under load. Each merge adds 1 to every row, so the rows count them."""
 
+import itertools
 import re
 import signal
 from contextlib import contextmanager
@@ -8,7 +9,9 @@ import numpy as np
 import pytest
 
 import embstore
-from support.threads import meanwhile
+from cluster.rig import holder, restart, wait_for_child
+from support.table import Table
+from support.threads import meanwhile, together
 from support.wait import wait_until
 
 IDS = np.arange(400)
@@ -39,6 +42,14 @@ def load(table):
     assert table.info()["rows"] == len(IDS)
 
 
+def migrate_atomically(source, target, kind):
+    if kind == "valkey":
+        source.cluster("MIGRATESLOTS", "SLOTSRANGE", 0, 5000, "NODE", target.cluster("MYID"))
+    else:
+        target.cluster("MIGRATION", "IMPORT", 0, 5000)
+    wait_until(lambda: b" 0-5000 " in target.cluster("NODES"), "the slots to move")
+
+
 def test_resharding_to_a_fourth_primary_loses_and_repeats_nothing(start_cluster, connect):
     cluster = start_cluster(3, replicated=False)
     table = connect(cluster.address).create("t", 2, init="zeros")
@@ -65,14 +76,39 @@ def test_an_atomic_migration_loses_and_repeats_nothing(start_cluster, connect, k
     cluster = start_cluster(2, replicated=False)
     source, target = cluster.primaries
     table = connect(cluster.address).create("t", 2, init="zeros", ttl=3600)
-    before = target.client.dbsize()
+    # Unlike MIGRATE, it takes partitions that are longer than any string may be.
+    large = connect(cluster.address).create("large", 256)
+    large.get(range(24_000))
+    for node in cluster.nodes:
+        node.client.config_set("proto-max-bulk-len", 2**20)
+    before = len(target.client.keys("{large:*"))
     with load(table):
-        if kind == "valkey":
-            source.cluster("MIGRATESLOTS", "SLOTSRANGE", 0, 5000, "NODE", target.cluster("MYID"))
-        else:
-            target.cluster("MIGRATION", "IMPORT", 0, 5000)
-        wait_until(lambda: b" 0-5000 " in target.cluster("NODES"), "the slots to move")
-    assert target.client.dbsize() > before
+        migrate_atomically(source, target, kind)
+    assert len(target.client.keys("{large:*")) > before
+    assert large.info()["rows"] == 24_000
+
+
+@pytest.mark.hosts("debian")
+def test_a_swap_waits_for_a_slot_that_is_on_the_move(start_cluster, connect):
+    cluster = start_cluster(2, replicated=False)
+    store = connect(cluster.address)
+    store.create("t", 1, partitions=1)
+    store.create("next", 1, partitions=1).mset([1], [[2]])
+    source = holder(cluster, "{t:0}")
+    [target] = set(cluster.nodes) - {source}
+    slot = source.cluster("KEYSLOT", "{t:0}")
+    target.cluster("SETSLOT", slot, "IMPORTING", source.cluster("MYID"))
+    source.cluster("SETSLOT", slot, "MIGRATING", target.cluster("MYID"))
+
+    def finish_moving():
+        wait_until(lambda: "errorstat_TRYAGAIN" in source.client.info("errorstats"))
+        source.client.migrate("127.0.0.1", target.port, "{t:0}", 0, 60_000)
+        for node in (target, source):
+            node.cluster("SETSLOT", slot, "NODE", target.cluster("MYID"))
+
+    together(lambda step: step(), [finish_moving, lambda: store.rename("next", "t", replace=True)])
+    assert store.table("t").peek([1]).tolist() == [[2]]
+    assert store.list() == ["t"]
 
 
 @pytest.mark.parametrize("fate", ["killed", "frozen"])
@@ -113,3 +149,60 @@ def test_a_write_that_cannot_be_confirmed_or_delivered_times_out(start_cluster, 
     cluster.primaries[1].kill()
     with pytest.raises(embstore.Error, match=r"partitions \d+, .* of 16 failed, and the others"):
         table.merge(IDS, np.ones((len(IDS), 2)))
+
+
+@pytest.mark.hosts("debian")
+def test_a_frozen_primary_is_left_for_a_replica_that_the_client_never_heard_of(
+    start_cluster, connect
+):
+    cluster = start_cluster(2, replicated=False)
+    table = connect(cluster.address, timeout=20).create("t", 2, init="zeros")
+    # The client waits for the first partition first, with the other node's replies unread.
+    primary = holder(cluster, "{t:0}")
+    replica = cluster.add_node()
+    cluster.settle()
+    replica.cluster("REPLICATE", primary.cluster("MYID"))
+    wait_until(replica.follows_primary)
+    primary.process.send_signal(signal.SIGSTOP)
+    replica.cluster("FAILOVER", "TAKEOVER")
+    table.merge(IDS, np.ones((len(IDS), 2)))
+    assert np.unique(table.peek(IDS)).tolist() == [1]
+
+
+@pytest.mark.hosts("redis", "valkey")
+def test_rows_expire_while_their_slots_migrate(start_cluster, connect, kind):
+    cluster = start_cluster(2, replicated=True)
+    source, target = cluster.primaries
+    table = connect(cluster.address).create("t", 2, ttl=1)
+    fresh = itertools.count()
+    source.client.config_set("rdb-key-save-delay", 300_000)
+    with meanwhile(lambda: table.get([next(fresh)])):
+        wait_until(lambda: table.info()["evictions"])
+        migrate_atomically(source, target, kind)
+    wait_until(lambda: table.info()["rows"] == 0)
+
+
+@pytest.mark.hosts("debian", "valkey")
+def test_bgsave_under_writes_reloads_with_each_partition_at_one_moment(start_cluster, connect):
+    cluster = start_cluster(3, replicated=True)
+    ids, ones = np.arange(20_000), np.ones((20_000, 32), np.float32)
+    table = connect(cluster.address).create("t", 32, init="zeros")
+    table.merge(ids, ones)
+    with meanwhile(lambda: table.merge(ids, ones)):
+        for node in cluster.primaries:
+            wait_for_child(node)
+            node.client.config_set("rdb-key-save-delay", 30_000)
+            node.client.bgsave()
+        for node in cluster.primaries:
+            wait_for_child(node)
+    table.merge(ids, ones)
+    last = table.peek(ids).min()
+    for node in cluster.replicas:
+        node.kill()
+    for node in cluster.primaries:
+        restart(node)
+    assert table.info()["rows"] == len(ids)
+    for node in cluster.primaries:
+        for key in node.client.scan_iter():
+            [saved] = np.unique([rows for _, rows in Table(node.client, key, 32).pages(len(ids))])
+            assert 1 <= saved < last

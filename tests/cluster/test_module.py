@@ -1,15 +1,17 @@
 """The module on one host, beside the host's own commands."""
 
 import re
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
 from redis import ResponseError, WatchError
 from redis.exceptions import NoPermissionError, OutOfMemoryError, ReadOnlyError
 
-from support.build import BUILD, run
+from cluster.rig import MODULE, restart, wait_for_child
+from support.build import run
 from support.table import Table, as_dict, pack
-from support.threads import meanwhile
 from support.wait import wait_until
 
 IDS = np.arange(3000) * 7919
@@ -49,16 +51,6 @@ def assert_carries_on_like_a_server(table, client):
     assert everything(table) == everything(twin)
 
 
-def wait_for_child(host):
-    busy = ("rdb_bgsave_in_progress", "aof_rewrite_in_progress", "aof_rewrite_scheduled")
-    wait_until(lambda: not any(host.client.info("persistence")[name] for name in busy))
-
-
-def restart(host):
-    host.kill()
-    host.start()
-
-
 @pytest.fixture
 def client(server):
     return server.client(protocol=2)
@@ -77,10 +69,9 @@ def catch_up(host):
 
 
 def test_it_exports_its_entry_point_alone_and_needs_no_server_library():
-    module = BUILD / ".libs/embstore-module.so"
-    exported = run("nm", "-D", "--defined-only", "--format=just-symbols", module).stdout.split()
+    exported = run("nm", "-D", "--defined-only", "--format=just-symbols", MODULE).stdout.split()
     assert [name for name in exported if not name.startswith("__")] == ["RedisModule_OnLoad"]
-    assert not re.search("libjemalloc|libevent", run("ldd", module).stdout)
+    assert not re.search("libjemalloc|libevent", run("ldd", MODULE).stdout)
 
 
 @pytest.mark.parametrize("protocol", [2, 3])
@@ -222,18 +213,39 @@ def test_a_damaged_dump_is_refused_or_whole(host):
     assert everything(Table(host.client, "u", 2)) == everything(table)
 
 
-def test_bgsave_under_writes_holds_one_moment(host):
-    ids, ones = np.arange(20_000), np.ones((20_000, 32))
-    table = Table.create(host.client, "t", 32, "INIT", "ZEROS")
-    table.merge(ids, ones)
-    host.client.config_set("rdb-key-save-delay", 50_000)
-    with meanwhile(lambda: table.merge(ids, ones)):
-        host.client.bgsave()
-        wait_for_child(host)
-    last = table.peek([0])[0, 0]
+@pytest.mark.parametrize("claimed", [2, 4, 2**26])
+def test_a_dump_with_a_wrong_count_of_rows_is_refused_in_little_memory(host, claimed):
+    host.client.config_set("rdbcompression", "no")
+    Table.create(host.client, "t", 2).get([1, 2, 3])
+    dump = host.client.dump("t")
+    assert dump.count(pack([3, 0])) == dump.count(pack([3, 2])) == 1
+    for dim in 0, 2:
+        dump = dump.replace(pack([3, dim]), pack([claimed, dim]))
+    host.client.execute_command("DEBUG", "SET-SKIP-CHECKSUM-VALIDATION", 1)
+    with pytest.raises(ResponseError):
+        host.client.restore("u", 0, dump)
+    assert f"expected {claimed} rows, got 3" in host.log
+    status = Path(f"/proc/{host.process.pid}/status").read_text()
+    assert int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) < 300_000
+
+
+def test_a_rewritten_aof_keeps_a_table_under_any_key(start_host):
+    host = start_host("--appendonly", "yes", "--aof-use-rdb-preamble", "no")
+    expected = everything(trained(host.client))
+    host.client.rename("t", b"\xff" * 300)
+    host.client.bgrewriteaof()
+    wait_for_child(host)
     restart(host)
-    [saved] = np.unique(table.peek(ids))
-    assert 1 <= saved < last
+    host.client.rename(b"\xff" * 300, "t")
+    assert everything(Table(host.client, "t", 40, "f16")) == expected
+
+
+def test_loading_it_again_is_refused_and_does_no_harm(start_host):
+    host = start_host("--enable-module-command", "yes")
+    Table.create(host.client, "t", 1).mset([1], [[2]])
+    with pytest.raises(ResponseError):
+        host.client.module_load(str(MODULE))
+    assert Table(host.client, "t", 1).peek([1]).tolist() == [[2]]
 
 
 def test_a_replica_gets_the_same_bits_and_can_take_over(host, replica, client):
@@ -247,6 +259,47 @@ def test_a_replica_gets_the_same_bits_and_can_take_over(host, replica, client):
     assert table.exists([123]) == [0]
     replica.client.replicaof("no", "one")
     assert_carries_on_like_a_server(table, client)
+
+
+def test_replicas_keep_the_same_bits_whenever_they_join(host, replica, start_host, rng):
+    options = "OPTIMIZER ADAGRAD ADMIT 2 MAXROWS 60 EVICT LRU".split()
+    table = Table.create(host.client, "t", 3, *options, dtype="bf16")
+    changes = ["EVICT LFU", "EVICT LRU", "EVICT NONE", "MAXROWS 30", "MAXROWS 90", "TTL 1000"]
+    changes += ["TTL 0", "ADMIT 0", "ADMIT 3"]
+
+    def write(seq):
+        ids = rng.integers(0, 200, rng.integers(0, 40))
+        rows, once = rng.normal(size=(len(ids), 3)), ("ONCE", f"w{rng.integers(5)}", seq)
+        writes = [
+            lambda: table.get(ids),
+            lambda: table.mset(ids, rows),
+            lambda: table.merge(ids, rows, *once),
+            lambda: table.call("PUSH", "BLOB", pack(ids), pack(rows, "f32"), *once),
+            lambda: table.delete(ids, *once),
+            lambda: table.call("ALTER", *rng.choice(changes).split()),
+        ]
+        with suppress(ResponseError):  # past MAXROWS
+            writes[rng.integers(len(writes))]()
+
+    def bits(node):
+        """The outline but for its number and clock, and every column, ages included."""
+        outline = re.sub(rb"(number|clock_ns)\0\d+\0", b"", table.via(node.client).call("OUTLINE"))
+        _, ids, *columns = table.via(node.client).call("PIECE", 0)
+        order = np.frombuffer(ids, np.int64).argsort()
+        split = (np.array_split(bytearray(blob), len(order) or 1) for blob in (ids, *columns))
+        return outline, [[bytes(items[i]) for i in order] for items in split]
+
+    replicas = [replica]
+    for seq in range(1, 901):
+        write(seq)
+        if seq == 300:
+            replicas.append(start_host("--replicaof", "127.0.0.1", host.port))
+            wait_until(replicas[-1].follows_primary)
+        if seq % 450 == 0:
+            host.client.set("mark", "")
+            assert host.client.wait(2, 0) == 2
+            assert bits(replicas[0]) == bits(replicas[1]) == bits(host)
+    assert table.info()["evictions"] > 0
 
 
 def test_a_replica_logs_what_it_is_sent(host, replica):

@@ -7,20 +7,9 @@ import pytest
 
 import embstore
 from client.rig import cases_of, run_case
-from support.build import TOOL, run
+from cluster.rig import contents, holder
 from support.table import EDGE_IDS, Table, pack
 from support.threads import together
-
-
-def contents(table):
-    pages = list(table.scan(count=500, with_state=table.state_dim > 0))
-    columns = [np.concatenate(column) for column in zip(*pages, strict=True)]
-    return [column[columns[0].argsort()].tobytes() for column in columns]
-
-
-def holder(cluster, key):
-    [node] = [node for node in cluster.nodes if node.client.keys(key)]
-    return node
 
 
 def bags(rng, count=300):
@@ -117,14 +106,16 @@ def test_pytorch_trains_unchanged(spread, single):
 
 def test_other_clients_discover_tables_and_their_partitions(spread, cluster, connect):
     spread.create("b", 2, partitions=5, maxrows=100).mset([1, 2, 3], np.ones((3, 2)))
-    spread.create("a}{", 1)
+    spread.create("a{:0", 1)
+    with pytest.raises(embstore.Error, match="without '}'"):
+        spread.create("a}", 1)  # all its partitions would share a slot
     other = connect(cluster.nodes[2].address)
-    assert other.list() == ["a}{", "b"]
+    assert other.list() == ["a{:0", "b"]
     info = other.create("b", 2, maxrows=100).info()
     assert (info["partitions"], info["rows"], info["maxrows"]) == (5, 3, 100)
     with pytest.raises(embstore.Error, match="exists with PARTITIONS 5, not 6"):
         other.create("b", 2, partitions=6, maxrows=120)
-    assert [other.drop("b"), other.drop("b"), other.drop("a}{")] == [True, False, True]
+    assert [other.drop("b"), other.drop("b"), other.drop("a{:0")] == [True, False, True]
     assert not any(node.client.dbsize() for node in cluster.nodes)
     with pytest.raises(embstore.Error, match="no table is named .b."):
         spread.table("b")
@@ -141,6 +132,15 @@ def test_creating_again_completes_a_table_with_its_first_options(spread, cluster
     with pytest.raises(embstore.Error, match="partition 3 of 16 failed"):
         spread.table("t")
     np.testing.assert_equal(spread.create("t", 2).peek(range(200)), expected)
+
+
+def test_the_remains_of_a_table_join_no_new_one_and_can_be_dropped(spread, cluster):
+    spread.create("t", 2, partitions=20).mset(range(100), np.ones((100, 2)))
+    holder(cluster, "{t:0}").client.delete("{t:0}")
+    with pytest.raises(embstore.Error, match="drop it first"):
+        spread.create("t", 2)
+    assert spread.drop("t")
+    assert not any(node.client.dbsize() for node in cluster.nodes)
 
 
 @pytest.mark.parametrize("partitions", [2, 9])
@@ -165,6 +165,16 @@ def test_a_batch_is_atomic_by_partition_and_the_error_says_which(spread):
     with pytest.raises(embstore.Error, match=message):
         table.merge(ids, np.ones((len(ids), 1), np.uint8))
     assert table.peek(ids).ravel().tolist() == [255, *(homes[1:] != homes[0])]
+
+
+@pytest.mark.parametrize("step", [None, 7])
+def test_a_push_that_fails_in_part_is_a_step_for_every_partition(spread, cluster, step):
+    table = spread.create("t", 1, init="none", optimizer="adam", partitions=3)
+    with pytest.raises(embstore.Error, match="partition 2 of 3 failed"):
+        table.push([0], [[1]], step=step)
+    keys = [f"{{t:{partition}}}" for partition in range(3)]
+    steps = [Table(holder(cluster, key).client, key, 1).info()["step"] for key in keys]
+    assert steps == [step or 1] * 3
 
 
 def test_a_nan_changes_no_partition(spread):
@@ -245,48 +255,6 @@ def test_the_nearest_rows_are_those_of_one_server(spread, single, rng, metric):
                 yield store.command("EMB.TOPK", "t", k, "ID", id_, "METRIC", metric)
 
     assert list(results(spread)) == list(results(single))
-
-
-@pytest.mark.parametrize(
-    ("partitions", "options"),
-    [(1, {"dtype": "q8"}), (5, {"optimizer": "adam", "maxrows": 10**6, "evict": "lfu"})],
-)
-def test_a_snapshot_goes_into_a_cluster_and_back(
-    spread, single, rng, tmp_path, partitions, options
-):
-    def move(source, target, name, *flags):
-        path = tmp_path / f"{name}.snapshot"
-        run(TOOL, "export", "t", path, "--url", source.address)
-        run(TOOL, "import", name, path, "--url", target.address, *flags)
-        return target.table(name)
-
-    def facts(table):
-        info = table.info()
-        return contents(table), [info.get(name) for name in ("seed", "step", "maxrows", "rows")]
-
-    table = single.create("t", 100, **options)
-    ids = rng.integers(-(2**62), 2**62, 4000)
-    table.get(ids)
-    if table.state_dim:
-        table.push(ids, rng.normal(size=(4000, 100)), step=7)
-    moved = move(single, spread, "t", "--partitions", partitions)
-    assert moved.info()["partitions"] == partitions
-    assert facts(moved) == facts(move(spread, single, "back")) == facts(table)
-    assert spread.list() == ["t"]
-
-
-def test_an_import_sets_rows_in_a_table_or_if_bad_leaves_nothing(spread, tmp_path):
-    table = spread.create("t", 2, init="zeros")
-    table.mset([1, 9], [[5, 5], [6, 6]])
-    path = tmp_path / "rows.csv"
-    good = "".join(f"{i},{i},2\n" for i in range(-5000, 3))
-    path.write_text(f"id,x,y\n{good}3,nan,0\n")
-    assert run(TOOL, "import", "t", path, "--url", spread.address, check=False).returncode
-    assert (spread.list(), table.info()["rows"]) == (["t"], 2)
-    path.write_text(f"id,x,y\n{good}")
-    run(TOOL, "import", "t", path, "--url", spread.address)
-    assert (spread.list(), table.info()["rows"]) == (["t"], 5004)
-    assert table.peek([1, 9, -5000]).tolist() == [[1, 2], [6, 6], [-5000, 2]]
 
 
 # These need MULTI, or expect a scan's first page to hold the table's only row.

@@ -11,7 +11,7 @@ typedef struct known_table {
     size_t partitions;
 } known_table;
 
-enum { KNOWN_TABLES = 4096, KNOWN_WAYS = 4 };
+enum { KNOWN_TABLES = 4096, KNOWN_WAYS = 4, LONGEST_SWAP_PAUSE_MS = 255 };
 
 struct emb_cluster {
     emb_nodes nodes;
@@ -96,15 +96,25 @@ static emb_status relaunch(emb_split *split)
 static emb_status land(emb_split *split)
 {
     emb_fanout_finish(&split->fanout, &split->deadline);
-    if (is_outdated(split)) {
+    /* During a swap, the first partition is for a moment at odds with the others. */
+    for (int pause_ms = 0; pause_ms <= LONGEST_SWAP_PAUSE_MS && is_outdated(split);
+         pause_ms = 2 * pause_ms + 1) {
+        if (emb_deadline_pause(&split->deadline, pause_ms, &(emb_error){0}) != EMB_OK)
+            break;
         EMB_TRY(relaunch(split));
         emb_fanout_finish(&split->fanout, &split->deadline);
     }
-    EMB_TRY(emb_split_outcome(split));
-    return split->route->join(split);
+    if (emb_split_outcome(split) == EMB_OK)
+        return split->route->join(split);
+    emb_error cause = *split->error;
+    split->error->code = EMB_OK;
+    if (split->route->mend)
+        (void)split->route->mend(split);
+    *split->error = cause;
+    return cause.code;
 }
 
-static void restart_deadline(emb_split *split)
+void emb_split_restart_deadline(emb_split *split)
 {
     const emb_options *options = &split->cluster->nodes.seed->options;
     split->deadline = emb_deadline_start(options, options->timeout_ms);
@@ -112,7 +122,7 @@ static void restart_deadline(emb_split *split)
 
 static void finish(emb_split *split)
 {
-    restart_deadline(split);
+    emb_split_restart_deadline(split);
     end(split, land(split));
 }
 
@@ -136,8 +146,7 @@ static bool must_follow(const emb_split *later, const emb_split *earlier)
            (later->route->writes || later->route != earlier->route);
 }
 
-/* The host's own commands go to the node that has their first argument, or to any. */
-static emb_status pass_on(emb_split *split)
+emb_status emb_split_pass_on(emb_split *split)
 {
     emb_errand *errand;
     unsigned slot = split->word_count > 1 ? emb_key_slot(split->words[1]) : 0;
@@ -160,7 +169,7 @@ static const emb_route *find_route(emb_bytes name)
 
 static emb_status choose_route(emb_split *split)
 {
-    static const emb_route other = {.is_whole = true, .plan = pass_on};
+    static const emb_route other = {.is_whole = true, .plan = emb_split_pass_on};
     emb_bytes name = split->words[0];
     const emb_route *route = split->route = find_route(name);
     if (!route) {
@@ -209,7 +218,7 @@ static emb_status start(emb_split *split)
             return emb_fail(split->error, EMB_TIMEOUT, "an earlier request failed: %.900s",
                             earlier->error->message);
     }
-    restart_deadline(split);
+    emb_split_restart_deadline(split);
     if (split->route->is_whole)
         return split->route->plan(split);
     EMB_TRY(keep_words(split));

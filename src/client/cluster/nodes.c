@@ -30,19 +30,28 @@ static void free_node(emb_node *node)
     free(node);
 }
 
-static emb_status add(emb_nodes *nodes, const char *address, emb_node **node, emb_error *error)
+static emb_node *make_node(const emb_nodes *nodes, const char *address, emb_error *error)
 {
-    emb_node *added = calloc(1, sizeof *added);
-    if (!added)
-        return emb_fail(error, EMB_OOM, "no memory for a node");
+    emb_node *made = calloc(1, sizeof *made);
+    if (!made) {
+        emb_error_set(error, EMB_OOM, "no memory for a node");
+        return NULL;
+    }
     emb_options options = nodes->seed->options;
     options.mapping = EMB_MAPPING_OFF;
     options.password = nodes->seed->address.password ? nodes->seed->address.password : "";
-    if (emb_link_prepare(&added->link, address, &options, error) != EMB_OK) {
-        free_node(added);
-        return emb_error_prefix(error, "the cluster names a node %s",
-                                EMB_QUOTE(emb_bytes_of(address)));
-    }
+    if (emb_link_prepare(&made->link, address, &options, error) == EMB_OK)
+        return made;
+    free_node(made);
+    (void)emb_error_prefix(error, "the cluster names a node %s", EMB_QUOTE(emb_bytes_of(address)));
+    return NULL;
+}
+
+static emb_status add(emb_nodes *nodes, const char *address, emb_node **node, emb_error *error)
+{
+    emb_node *added = make_node(nodes, address, error);
+    if (!added)
+        return error->code;
     LL_APPEND(nodes->all, added);
     *node = added;
     return EMB_OK;
@@ -127,7 +136,22 @@ static emb_status ask_for_map(emb_nodes *nodes, emb_node *node, emb_deadline *de
     return status;
 }
 
-emb_status emb_nodes_refresh(emb_nodes *nodes, emb_deadline *deadline, emb_error *error)
+/* A connection with requests in flight may be held up by them, so such a node gets a second one. */
+static emb_status consult(emb_nodes *nodes, emb_node *node, emb_deadline *deadline,
+                          emb_error *error)
+{
+    emb_node *asked =
+        node->link.channel.queue ? make_node(nodes, node->link.address.label, error) : node;
+    if (!asked)
+        return error->code;
+    emb_status status = ask_for_map(nodes, asked, deadline, PATIENCE_MS, error);
+    if (asked != node)
+        free_node(asked);
+    return status;
+}
+
+static emb_status refresh_without(emb_nodes *nodes, const emb_node *silent, emb_deadline *deadline,
+                                  emb_error *error)
 {
     size_t count;
     emb_node *node;
@@ -137,11 +161,15 @@ emb_status emb_nodes_refresh(emb_nodes *nodes, emb_deadline *deadline, emb_error
         node = nodes->all;
         LL_DELETE(nodes->all, node);
         LL_APPEND(nodes->all, node);
-        if (!node->link.channel.queue &&
-            ask_for_map(nodes, node, deadline, PATIENCE_MS, error) == EMB_OK)
+        if (node != silent && consult(nodes, node, deadline, error) == EMB_OK)
             return EMB_OK;
     }
     return EMB_IO;
+}
+
+emb_status emb_nodes_refresh(emb_nodes *nodes, emb_deadline *deadline, emb_error *error)
+{
+    return refresh_without(nodes, NULL, deadline, error);
 }
 
 unsigned emb_nodes_slot_of(const emb_nodes *nodes, const emb_node *node)
@@ -166,7 +194,7 @@ void emb_nodes_drive(emb_nodes *nodes, emb_node *node, const emb_request *reques
             return;
         if (status == EMB_TIMEOUT && emb_deadline_check(deadline, false, &error) == EMB_OK &&
             emb_channel_is_open(&node->link.channel)) {
-            (void)emb_nodes_refresh(nodes, deadline, &unused);
+            (void)refresh_without(nodes, node, deadline, &unused);
             if (emb_nodes_slot_of(nodes, node) < EMB_SLOT_COUNT || node->is_importing)
                 continue;
         }

@@ -33,7 +33,7 @@ emb_status emb_nodes_at(emb_nodes *nodes, const emb_node *speaker, emb_bytes hos
 /* The first slot that the node has, or EMB_SLOT_COUNT. */
 unsigned emb_nodes_slot_of(const emb_nodes *nodes, const emb_node *node);
 
-/* Asks one idle node after another for the map, until one answers. */
+/* Asks one node after another for the map, until one answers. */
 emb_status emb_nodes_refresh(emb_nodes *nodes, emb_deadline *deadline, emb_error *error);
 
 /* Returns once `request`, which is in the node's queue, has reached the goal or ended. If the

@@ -105,8 +105,8 @@ static emb_status list(emb_split *split)
         const redisReply *keys = split->fanout.errands[i].request.reply;
         for (size_t at = 0; at < keys->elements; at++) {
             const redisReply *key = keys->element[at];
-            if (key->len > 4 && key->str[0] == '{' && strcmp(key->str + key->len - 3, ":0}") == 0)
-                names[count++] = (emb_bytes){key->str + 1, key->len - 4};
+            names[count] = emb_first_key_to_name(key->str, key->len);
+            count += names[count].data != NULL;
         }
     }
     qsort(names, count, sizeof *names, by_name);

@@ -149,6 +149,49 @@ static emb_status plan_push(emb_split *split)
     return mode_at ? emb_plan_pooled_push(split, mode_at) : plan_slices(split, true);
 }
 
+/* A push that some partitions took is a step for those that refused it too. */
+static emb_status mend_push(emb_split *split)
+{
+    bool refused[EMB_MAX_PARTITIONS] = {0};
+    bool was_taken = false;
+    for (size_t i = 0; i < split->fanout.count; i++) {
+        const emb_errand *errand = &split->fanout.errands[i];
+        emb_status code = errand->request.error.code;
+        was_taken |= code == EMB_OK;
+        refused[errand->partition] = code != EMB_OK && errand->request.reply && !errand->in_doubt;
+    }
+    size_t step_at = emb_split_option(split, EMB_ROWS_AT + 1, "STEP");
+    emb_draft empty = {{EMB_WORD("EMB.PUSH"), [2] = EMB_WORD("BLOB"), EMB_WORD(""), EMB_WORD(""),
+                        EMB_WORD("STEP"), split->words[step_at]},
+                       step_at ? 7 : 5};
+    EMB_TRY(emb_split_begin(split, split->partitions));
+    split->fanout.repeatable = false; /* it has no ONCE, which stays free for the real one */
+    for (size_t partition = 0; was_taken && partition < split->partitions; partition++)
+        if (refused[partition])
+            EMB_TRY(emb_split_add_checked(split, partition, &empty, NULL));
+    return emb_split_run(split);
+}
+
+/* EMB.FILL table ids column... The module knows a resend by its ids. */
+static emb_status plan_fill(emb_split *split)
+{
+    enum { IDS_AT = 2 };
+    emb_draft draft;
+    emb_bytes columns[EMB_MOST_SPLIT_WORDS];
+    split->request->repeatable = true;
+    EMB_TRY(emb_rows_begin(split, IDS_AT, &draft));
+    for (size_t at = IDS_AT; at < split->word_count; at++)
+        EMB_TRY(emb_deal_items(split, at, &columns[at]));
+    for (size_t partition = 0; partition < split->partitions; partition++) {
+        if (!emb_rows_involve(split, partition))
+            continue;
+        for (size_t at = IDS_AT; at < split->word_count; at++)
+            draft.words[at] = emb_deal_share(&split->deal, columns[at], partition);
+        EMB_TRY(emb_split_add_checked(split, partition, &draft, NULL));
+    }
+    return EMB_OK;
+}
+
 const emb_route emb_row_routes[] = {
     {"EMB.GET", 4, 2, .plan = plan_ids, .join = join_lookup},
     {"EMB.PEEK", 4, 2, .plan = plan_ids, .join = join_lookup},
@@ -156,7 +199,8 @@ const emb_route emb_row_routes[] = {
     {"EMB.POOL", 5, 3, .plan = emb_plan_pool, .join = emb_join_pool},
     {"EMB.MSET", 5, 2, .writes = true, .plan = plan_write, .join = join_first},
     {"EMB.MERGE", 5, 2, .writes = true, .plan = plan_write, .join = join_first},
-    {"EMB.PUSH", 5, 2, .writes = true, .plan = plan_push, .join = join_highest},
+    {"EMB.PUSH", 5, 2, .writes = true, .plan = plan_push, .join = join_highest, .mend = mend_push},
     {"EMB.DEL", 4, 2, .writes = true, .plan = plan_ids, .join = join_sum},
+    {"EMB.FILL", 4, .writes = true, .plan = plan_fill, .join = join_first},
     {0},
 };

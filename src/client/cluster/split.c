@@ -15,12 +15,8 @@ emb_bytes emb_split_number(emb_split *split, int64_t number)
 
 emb_bytes emb_split_key(emb_split *split, emb_bytes table, size_t partition)
 {
-    char *key = emb_split_take(split, table.size + EMB_NUMBER_BYTES, 1);
-    if (!key)
-        return EMB_WORD("");
-    char *end = stpcpy(mempcpy(stpcpy(key, "{"), table.data, table.size), ":");
-    end = stpcpy(end + emb_integer_format((int64_t)partition, end), "}");
-    return (emb_bytes){key, end - key};
+    char *key = emb_split_take(split, table.size + EMB_KEY_EXTRA_BYTES, 1);
+    return key ? emb_partition_key(table, partition, key) : EMB_WORD("");
 }
 
 void emb_draft_begin(emb_draft *draft, const emb_split *split)

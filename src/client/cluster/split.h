@@ -6,6 +6,7 @@
 
 #include "client/cluster/cluster.h"
 #include "client/cluster/fanout.h"
+#include "client/cluster/names.h"
 #include "tensor/literal.h"
 
 enum { EMB_MOST_SPLIT_WORDS = 128 };
@@ -21,6 +22,7 @@ typedef struct emb_route {
     bool is_whole; /* it needs no partitions, waits for all before it, and `plan` runs it through */
     emb_status (*plan)(emb_split *split); /* adds the errands */
     emb_status (*join)(emb_split *split); /* if not NULL, answers once they have all succeeded */
+    emb_status (*mend)(emb_split *split); /* if not NULL, does what it can after a failure */
 } emb_route;
 
 /* Each ends with a row that has no name. */
@@ -99,6 +101,14 @@ emb_status emb_split_close_blob(emb_split *split, emb_bytes blob);
 
 /* Fails because the partitions' replies do not fit together. */
 emb_status emb_split_mismatch(emb_split *split);
+
+/* cluster.c */
+
+/* Gives the split the whole of the client's timeout again. */
+void emb_split_restart_deadline(emb_split *split);
+
+/* Runs the command as it is, on the node that has its first argument, or on any. */
+emb_status emb_split_pass_on(emb_split *split);
 
 /* tables.c: asks how many partitions a table has. Its description stays in the first errand. */
 emb_status emb_split_describe(emb_split *split, emb_bytes table, size_t *partitions);

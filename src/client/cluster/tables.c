@@ -1,21 +1,9 @@
 /* The commands on whole tables. The first partition speaks for the table: it is made first, and
  * dropped last, so that running a command again completes one that was cut short. */
-#include <stdlib.h>
+#include "client/cluster/tables.h"
 
-#include "client/cluster/split.h"
-#include "view/partition.h"
-
-/* A key has 255 bytes at most, with its braces, a colon and up to four digits. */
-enum { DEFAULT_PARTITIONS = 16, LONGEST_NAME_BYTES = 248 };
-
-static emb_status no_table(emb_split *split, emb_bytes table)
-{
-    return emb_fail(split->error, EMB_NOTABLE, "no table is named %s", EMB_QUOTE(table));
-}
-
-/* Runs a command on the partitions from `first` up to `end`. One that only reads can be resent. */
-static emb_status run_on(emb_split *split, emb_bytes table, size_t first, size_t end,
-                         emb_draft *draft, bool writes)
+emb_status emb_split_run_on(emb_split *split, emb_bytes table, size_t first, size_t end,
+                            emb_draft *draft, bool writes)
 {
     EMB_TRY(emb_split_begin(split, end - first));
     split->fanout.writes = writes;
@@ -25,7 +13,7 @@ static emb_status run_on(emb_split *split, emb_bytes table, size_t first, size_t
     return emb_split_run(split);
 }
 
-static emb_draft *on_key(emb_draft *draft, const char *command)
+emb_draft *emb_draft_on_key(emb_draft *draft, const char *command)
 {
     draft->words[0] = emb_bytes_of(command);
     draft->count = 2;
@@ -36,9 +24,11 @@ emb_status emb_split_describe(emb_split *split, emb_bytes table, size_t *partiti
 {
     emb_draft draft;
     split->partitions = 0;
-    emb_status status = run_on(split, table, 0, 1, on_key(&draft, "EMB.INFO"), false);
-    if (status != EMB_OK)
-        return status == EMB_NOTABLE ? no_table(split, table) : status;
+    emb_status status =
+        emb_split_run_on(split, table, 0, 1, emb_draft_on_key(&draft, "EMB.INFO"), false);
+    if (status == EMB_NOTABLE)
+        return emb_fail(split->error, EMB_NOTABLE, "no table is named %s", EMB_QUOTE(table));
+    EMB_TRY(status);
     const redisReply *count = emb_map_field(split->fanout.errands->request.reply, "partitions");
     if (!count || count->integer < 1 || count->integer > EMB_MAX_PARTITIONS)
         return emb_fail(split->error, EMB_ERR, "expected %s to have been created with PARTITIONS",
@@ -47,8 +37,7 @@ emb_status emb_split_describe(emb_split *split, emb_bytes table, size_t *partiti
     return EMB_OK;
 }
 
-/* Gives 0 if there is no such table. */
-static emb_status count_partitions(emb_split *split, emb_bytes table, size_t *partitions)
+emb_status emb_split_count(emb_split *split, emb_bytes table, size_t *partitions)
 {
     *partitions = 0;
     emb_status status = emb_split_describe(split, table, partitions);
@@ -80,21 +69,38 @@ static emb_status share_max_rows(emb_split *split, emb_draft *draft, int64_t par
         return EMB_OK;
     if (emb_integer_parse(draft->words[at], 0, INT64_MAX, &most, split->error) != EMB_OK)
         return emb_error_prefix(split->error, "MAXROWS");
-    draft->words[at] = emb_split_number(split, most / partitions + (most % partitions != 0));
+    draft->words[at] = emb_split_number(split, emb_partition_share(most, partitions));
     return EMB_OK;
 }
 
-static emb_status check_name(emb_split *split, emb_bytes name)
+/* One past the last partition that exists, the first aside, or 0. Only a hint: a user may lack the
+ * right to ask. */
+static emb_status find_remains(emb_split *split, emb_bytes table, size_t *end)
 {
-    size_t good = 0;
-    for (size_t bytes = 1; bytes && good < name.size; good += bytes)
-        bytes = emb_printable_bytes((emb_bytes){name.data + good, name.size - good});
-    if (good == name.size && good >= 1 && good <= LONGEST_NAME_BYTES)
-        return EMB_OK;
-    return emb_fail(
-        split->error, EMB_ERR,
-        "on a cluster, expected a table name of 1 to %d bytes of printable UTF-8, got %s",
-        LONGEST_NAME_BYTES, EMB_QUOTE(name));
+    emb_draft draft;
+    emb_status status = emb_split_run_on(split, table, 1, EMB_MAX_PARTITIONS,
+                                         emb_draft_on_key(&draft, "EXISTS"), false);
+    *end = 0;
+    for (size_t i = 0; status == EMB_OK && i < split->fanout.count; i++)
+        if (split->fanout.errands[i].request.reply->integer)
+            *end = split->fanout.errands[i].partition + 1;
+    return status == EMB_NOPERM ? EMB_OK : status;
+}
+
+/* Partitions that have lost their first would join a new table, with their old rows. */
+static emb_status count_before_creating(emb_split *split, emb_bytes table, size_t *partitions)
+{
+    size_t remains = 0;
+    EMB_TRY(emb_split_count(split, table, partitions));
+    if (!*partitions)
+        EMB_TRY(find_remains(split, table, &remains));
+    if (remains) /* they may be those of another client, which has just made the table */
+        EMB_TRY(emb_split_count(split, table, partitions));
+    if (remains && !*partitions)
+        return emb_fail(split->error, EMB_ERR,
+                        "a table named %s has lost its first partition: drop it first",
+                        EMB_QUOTE(table));
+    return EMB_OK;
 }
 
 static emb_status create_first(emb_split *split)
@@ -102,18 +108,18 @@ static emb_status create_first(emb_split *split)
     emb_bytes table = split->words[1];
     emb_draft draft;
     size_t existing;
-    EMB_TRY(check_name(split, table));
-    EMB_TRY(count_partitions(split, table, &existing));
+    EMB_TRY(emb_spread_name_check(table, split->error));
+    EMB_TRY(count_before_creating(split, table, &existing));
     emb_draft_begin(&draft, split);
     if (!existing)
         add_default(split, &draft, "SEED", (int64_t)emb_default_seed(table));
-    add_default(split, &draft, "PARTITIONS", existing ? (int64_t)existing : DEFAULT_PARTITIONS);
+    add_default(split, &draft, "PARTITIONS", existing ? (int64_t)existing : EMB_DEFAULT_PARTITIONS);
     int64_t partitions;
     if (emb_integer_parse(draft.words[table_option(&draft, "PARTITIONS")], 1, EMB_MAX_PARTITIONS,
                           &partitions, split->error) != EMB_OK)
         return emb_error_prefix(split->error, "PARTITIONS");
     EMB_TRY(share_max_rows(split, &draft, partitions));
-    return run_on(split, table, 0, 1, &draft, true);
+    return emb_split_run_on(split, table, 0, 1, &draft, true);
 }
 
 /* A description has the options, and then the counters. */
@@ -131,13 +137,13 @@ static emb_status create_rest(emb_split *split, const redisReply *map)
     emb_bytes table = split->words[1];
     emb_draft draft;
     bool is_missing[EMB_MAX_PARTITIONS] = {0};
-    emb_status status =
-        run_on(split, table, 1, split->partitions, on_key(&draft, "EMB.INFO"), false);
+    emb_status status = emb_split_run_on(split, table, 1, split->partitions,
+                                         emb_draft_on_key(&draft, "EMB.INFO"), false);
     if (status != EMB_NOTABLE)
         return status;
     for (size_t partition = 1; partition < split->partitions; partition++)
         is_missing[partition] = split->fanout.errands[partition - 1].request.error.code != EMB_OK;
-    on_key(&draft, "EMB.CREATE");
+    emb_draft_on_key(&draft, "EMB.CREATE");
     for (size_t i = 0; i < first_counter(map); i++) {
         const redisReply *word = map->element[i];
         draft.words[draft.count++] =
@@ -155,12 +161,12 @@ static void print_text(FILE *out, const void *text)
     (void)fputs(text, out);
 }
 
-static emb_status answer(emb_split *split, const char *resp)
+emb_status emb_split_answer(emb_split *split, const char *resp)
 {
     return emb_split_compose(split, print_text, resp, &split->request->reply);
 }
 
-static redisReply *take_reply(emb_errand *errand)
+redisReply *emb_errand_take_reply(emb_errand *errand)
 {
     redisReply *reply = errand->request.reply;
     errand->request.reply = NULL;
@@ -172,10 +178,10 @@ static emb_status create(emb_split *split)
     split->request->repeatable = true;
     EMB_TRY(create_first(split));
     EMB_TRY(emb_split_describe(split, split->words[1], &split->partitions));
-    redisReply *map = take_reply(split->fanout.errands);
+    redisReply *map = emb_errand_take_reply(split->fanout.errands);
     emb_status status = create_rest(split, map);
     freeReplyObject(map);
-    return status == EMB_OK ? answer(split, "+OK\r\n") : status;
+    return status == EMB_OK ? emb_split_answer(split, "+OK\r\n") : status;
 }
 
 static emb_status alter(emb_split *split)
@@ -184,7 +190,7 @@ static emb_status alter(emb_split *split)
     emb_draft_begin(&draft, split);
     EMB_TRY(emb_split_describe(split, split->words[1], &split->partitions));
     EMB_TRY(share_max_rows(split, &draft, (int64_t)split->partitions));
-    EMB_TRY(run_on(split, split->words[1], 0, split->partitions, &draft, true));
+    EMB_TRY(emb_split_run_on(split, split->words[1], 0, split->partitions, &draft, true));
     return emb_split_adopt(split, split->fanout.errands);
 }
 
@@ -218,65 +224,30 @@ static emb_status join_info(emb_split *split)
     return emb_split_adopt(split, split->fanout.errands);
 }
 
-static emb_status drop_partitions(emb_split *split, emb_bytes table, size_t first, size_t end)
+emb_status emb_split_drop(emb_split *split, emb_bytes table, size_t first, size_t end)
 {
     emb_draft draft;
     split->partitions = end;
-    on_key(&draft, "EMB.DROP");
+    emb_draft_on_key(&draft, "EMB.DROP");
     if (first + 1 < end)
-        EMB_TRY(run_on(split, table, first + 1, end, &draft, true));
-    return first < end ? run_on(split, table, first, first + 1, &draft, true) : EMB_OK;
+        EMB_TRY(emb_split_run_on(split, table, first + 1, end, &draft, true));
+    return first < end ? emb_split_run_on(split, table, first, first + 1, &draft, true) : EMB_OK;
 }
 
 static emb_status drop(emb_split *split)
 {
     size_t partitions;
-    EMB_TRY(count_partitions(split, split->words[1], &partitions));
-    EMB_TRY(drop_partitions(split, split->words[1], 0, partitions));
-    return answer(split, partitions ? ":1\r\n" : ":0\r\n");
+    EMB_TRY(emb_split_count(split, split->words[1], &partitions));
+    if (!partitions)
+        EMB_TRY(find_remains(split, split->words[1], &partitions));
+    EMB_TRY(emb_split_drop(split, split->words[1], 0, partitions));
+    return emb_split_answer(split, partitions ? ":1\r\n" : ":0\r\n");
 }
 
-/* A new name is in another slot, so the partition travels through here. */
-static emb_status copy_partition(emb_split *split, size_t partition)
+static emb_status adopt(emb_split *split)
 {
-    emb_draft draft;
-    const emb_options *options = split->deadline.options;
-    split->deadline = emb_deadline_start(options, options->timeout_ms);
-    EMB_TRY(
-        run_on(split, split->words[1], partition, partition + 1, on_key(&draft, "DUMP"), false));
-    redisReply *dump = take_reply(split->fanout.errands);
-    on_key(&draft, "RESTORE");
-    draft.words[draft.count++] = EMB_WORD("0");
-    draft.words[draft.count++] = emb_reply_bytes(dump);
-    draft.words[draft.count++] = EMB_WORD("REPLACE");
-    emb_status status = dump->str
-                            ? run_on(split, split->words[2], partition, partition + 1, &draft, true)
-                            : no_table(split, emb_split_key(split, split->words[1], partition));
-    freeReplyObject(dump);
-    return status;
-}
-
-static emb_status rename_table(emb_split *split)
-{
-    emb_bytes from = split->words[1], to = split->words[2];
-    bool replaces = split->word_count == 4 && emb_bytes_is(split->words[3], "REPLACE");
-    size_t partitions, replaced;
-    if (split->word_count > 3 && !replaces)
-        return emb_fail(split->error, EMB_ERR, "expected REPLACE or nothing after the names");
-    EMB_TRY(emb_split_describe(split, from, &partitions));
-    EMB_TRY(check_name(split, to));
-    EMB_TRY(count_partitions(split, to, &replaced));
-    if (replaced && !replaces)
-        return emb_fail(split->error, EMB_ERR, "a table named %s exists; add REPLACE to drop it",
-                        EMB_QUOTE(to));
-    if (from.size != to.size || memcmp(from.data, to.data, to.size) != 0) {
-        split->partitions = partitions;
-        for (size_t partition = partitions; partition-- > 0;)
-            EMB_TRY(copy_partition(split, partition));
-        EMB_TRY(drop_partitions(split, to, partitions, replaced));
-        EMB_TRY(drop_partitions(split, from, 0, partitions));
-    }
-    return answer(split, "+OK\r\n");
+    split->request->repeatable = true;
+    return emb_split_pass_on(split);
 }
 
 const emb_route emb_table_routes[] = {
@@ -284,6 +255,10 @@ const emb_route emb_table_routes[] = {
     {"EMB.ALTER", 2, .writes = true, .is_whole = true, .plan = alter},
     {"EMB.INFO", 2, .plan = plan_info, .join = join_info},
     {"EMB.DROP", 2, .writes = true, .is_whole = true, .plan = drop},
-    {"EMB.RENAME", 3, .writes = true, .is_whole = true, .plan = rename_table},
+    {"EMB.RENAME", 3, .writes = true, .is_whole = true, .plan = emb_plan_rename},
+    /* These three are given a partition's key. */
+    {"EMB.OUTLINE", 2, .is_whole = true, .plan = emb_split_pass_on},
+    {"EMB.PIECE", 3, .is_whole = true, .plan = emb_split_pass_on},
+    {"EMB.ADOPT", 3, .writes = true, .is_whole = true, .plan = adopt},
     {0},
 };

@@ -1,0 +1,171 @@
+/* EMB.RENAME. Another name means other slots, so the table is copied through here, under a new name
+ * beside its destination. Only when all of it is there do the nodes swap it in. */
+#include "client/cluster/tables.h"
+
+enum { FROM_AT = 1, TO_AT = 2, MOST_COLUMNS = 8 };
+
+static bool equals(emb_bytes one, emb_bytes other)
+{
+    return one.size == other.size && memcmp(one.data, other.data, one.size) == 0;
+}
+
+/* Counts the partitions of the table that has the name now. */
+static emb_status check_destination(emb_split *split, size_t *replaced)
+{
+    EMB_TRY(emb_split_count(split, split->words[TO_AT], replaced));
+    if (*replaced && split->word_count == TO_AT + 1)
+        return emb_fail(split->error, EMB_ERR, "a table named %s exists; add REPLACE to drop it",
+                        EMB_QUOTE(split->words[TO_AT]));
+    return EMB_OK;
+}
+
+static emb_status copy_outline(emb_split *split, emb_bytes copy, size_t partition)
+{
+    emb_draft draft;
+    EMB_TRY(emb_split_run_on(split, split->words[FROM_AT], partition, partition + 1,
+                             emb_draft_on_key(&draft, "EMB.OUTLINE"), false));
+    redisReply *outline = emb_errand_take_reply(split->fanout.errands);
+    emb_draft_on_key(&draft, "EMB.ADOPT");
+    draft.words[draft.count++] = emb_reply_bytes(outline);
+    emb_status status = emb_split_run_on(split, copy, partition, partition + 1, &draft, true);
+    freeReplyObject(outline);
+    return status;
+}
+
+static emb_status copy_piece(emb_split *split, emb_bytes copy, size_t partition, int64_t *cursor,
+                             size_t *rows)
+{
+    emb_draft draft;
+    emb_draft_on_key(&draft, "EMB.PIECE");
+    draft.words[draft.count++] = emb_split_number(split, *cursor);
+    EMB_TRY(
+        emb_split_run_on(split, split->words[FROM_AT], partition, partition + 1, &draft, false));
+    size_t parts = split->fanout.errands->request.reply->elements;
+    if (parts < 2 || parts > 1 + MOST_COLUMNS)
+        return emb_fail(split->error, EMB_IO, "expected a cursor and columns from EMB.PIECE");
+    redisReply *piece = emb_errand_take_reply(split->fanout.errands);
+    *cursor = piece->element[0]->integer;
+    *rows += piece->element[1]->len / sizeof(int64_t);
+    emb_draft_on_key(&draft, "EMB.FILL");
+    for (size_t i = 1; i < parts; i++)
+        draft.words[draft.count++] = emb_reply_bytes(piece->element[i]);
+    emb_status status = emb_split_run_on(split, copy, partition, partition + 1, &draft, true);
+    freeReplyObject(piece);
+    EMB_TRY(status);
+    size_t stored = (size_t)split->fanout.errands->request.reply->integer;
+    if (stored != *rows)
+        return emb_fail(split->error, EMB_ERR,
+                        "expected the copy of partition %zu to have %zu rows, got %zu: a writer or "
+                        "a failover came between",
+                        partition, *rows, stored);
+    return EMB_OK;
+}
+
+static emb_status copy_partition(emb_split *split, emb_bytes copy, size_t partition)
+{
+    int64_t cursor = 0;
+    size_t rows = 0;
+    EMB_TRY(copy_outline(split, copy, partition));
+    do {
+        emb_fanout_clear(&split->fanout);
+        emb_scratch_reset(&split->request->memory);
+        emb_split_restart_deadline(split);
+        EMB_TRY(copy_piece(split, copy, partition, &cursor, &rows));
+    } while (cursor);
+    return EMB_OK;
+}
+
+static emb_status copy_table(emb_split *split, emb_bytes copy, size_t partitions)
+{
+    /* A scratch of its own, so that any number of pieces takes the memory of one. */
+    emb_scratch outer = split->request->memory;
+    split->request->memory = (emb_scratch){0};
+    split->partitions = partitions;
+    emb_status status = EMB_OK;
+    for (size_t partition = 0; partition < partitions && status == EMB_OK; partition++)
+        status = copy_partition(split, copy, partition);
+    emb_fanout_clear(&split->fanout);
+    emb_scratch_release(&split->request->memory);
+    split->request->memory = outer;
+    return status;
+}
+
+/* A partition that is gone has been swapped in already, by a resend or an earlier try. */
+static emb_status swap_some(emb_split *split, emb_bytes copy, size_t first, size_t end)
+{
+    emb_draft draft = {{EMB_WORD("EMB.RENAME"), [3] = EMB_WORD("REPLACE")}, 4};
+    EMB_TRY(emb_split_begin(split, end - first));
+    for (size_t partition = first; partition < end; partition++) {
+        draft.words[TO_AT] = emb_split_key(split, split->words[TO_AT], partition);
+        EMB_TRY(emb_split_add(split, copy, partition, &draft, NULL));
+    }
+    (void)emb_split_run(split);
+    for (size_t i = 0; i < split->fanout.count; i++)
+        if (emb_errand_got(&split->fanout.errands[i], "NOTABLE"))
+            split->fanout.errands[i].request.error.code = EMB_OK;
+    return emb_split_outcome(split);
+}
+
+/* The first partitions go last, so that until the end they tell another try how many there are. */
+static emb_status swap(emb_split *split, emb_bytes copy, size_t partitions, size_t replaced)
+{
+    emb_split_restart_deadline(split);
+    split->partitions = partitions;
+    EMB_TRY(swap_some(split, copy, 1, partitions));
+    EMB_TRY(emb_split_drop(split, split->words[TO_AT], partitions, replaced));
+    split->partitions = partitions;
+    return swap_some(split, copy, 0, 1);
+}
+
+/* Keeps the error that came first. */
+static emb_status discard(emb_split *split, emb_bytes copy, size_t partitions)
+{
+    emb_error cause = *split->error;
+    split->error->code = EMB_OK;
+    emb_split_restart_deadline(split);
+    bool remains = emb_split_drop(split, copy, 0, partitions) != EMB_OK;
+    *split->error = cause;
+    return remains ? emb_error_prefix(split->error, "drop the copy, '%s'", copy.data) : cause.code;
+}
+
+static emb_status move(emb_split *split, size_t partitions)
+{
+    emb_bytes from = split->words[FROM_AT], to = split->words[TO_AT];
+    char name[EMB_KEY_BYTES];
+    size_t replaced;
+    EMB_TRY(emb_new_name(to, name, split->error));
+    emb_bytes copy = emb_bytes_of(name);
+    if (copy_table(split, copy, partitions) != EMB_OK ||
+        check_destination(split, &replaced) != EMB_OK) {
+        (void)emb_error_prefix(split->error, "neither table has changed");
+        return discard(split, copy, partitions);
+    }
+    if (swap(split, copy, partitions, replaced) != EMB_OK) {
+        (void)emb_error_prefix(split->error,
+                               "%s may be part old and part new, and %s is whole: rename it again, "
+                               "with REPLACE",
+                               EMB_QUOTE(to), EMB_QUOTE(from));
+        return discard(split, copy, partitions);
+    }
+    if (emb_split_drop(split, from, 0, partitions) != EMB_OK)
+        return emb_error_prefix(split->error, "%s is complete, but drop what is left of %s",
+                                EMB_QUOTE(to), EMB_QUOTE(from));
+    return EMB_OK;
+}
+
+emb_status emb_plan_rename(emb_split *split)
+{
+    emb_bytes from = split->words[FROM_AT], to = split->words[TO_AT];
+    size_t partitions, replaced;
+    if (split->word_count > 4 ||
+        (split->word_count == 4 && !emb_bytes_is(split->words[3], "REPLACE")))
+        return emb_fail(split->error, EMB_ERR, "expected REPLACE or nothing after the names");
+    split->request->repeatable = true;
+    EMB_TRY(emb_split_describe(split, from, &partitions));
+    EMB_TRY(emb_spread_name_check(to, split->error));
+    EMB_TRY(check_destination(split, &replaced));
+    if (!equals(from, to))
+        EMB_TRY(equals(emb_final_name(from), to) ? swap(split, from, partitions, replaced)
+                                                 : move(split, partitions));
+    return emb_split_answer(split, "+OK\r\n");
+}

@@ -102,7 +102,8 @@ static emb_status store_page(emb_mirror *self, emb_route *route, const emb_chang
         status = emb_del(self->to, page->deleted, page->deleted_count, NULL);
     if (page->count && status == EMB_OK)
         status = emb_mset(self->to, page->ids, page->count, page->rows, page->dtype);
-    route->sent += page->count + page->deleted_count;
+    if (status == EMB_OK)
+        route->sent += page->count + page->deleted_count;
     return emb_remote_check(&route->target, status);
 }
 
@@ -121,9 +122,15 @@ static emb_status send_page(emb_mirror *self, emb_route *route)
         return EMB_OOM;
 
     int64_t asked_us = emb_clock_us();
-    emb_status status = emb_changes(self->from, &self->cursor, &page);
+    emb_cursor cursor = self->cursor;
+    emb_status status = emb_changes(self->from, &cursor, &page);
     EMB_TRY(on_source(self, route, emb_remote_check(&route->source, status)));
-    EMB_TRY(on_target(self, route, store_page(self, route, &page)));
+    status = store_page(self, route, &page);
+    /* A full target has refused the page, and has even less room for a second copy. */
+    if (self->phase == EMB_PHASE_LIVE && (status == EMB_OOM || status == EMB_MISCONF))
+        return emb_error_prefix(error, "the target");
+    EMB_TRY(on_target(self, route, status));
+    self->cursor = cursor;
     self->is_current = page.is_current;
     if (page.is_current)
         self->read_at_us = asked_us;
@@ -150,19 +157,28 @@ static emb_status begin(emb_mirror *self, emb_route *route)
     emb_status status = send_page(self, route);
     emb_error cause = *source->error;
 
-    /* From here on the cursor notices a swap. One before that would also explain any error. */
-    emb_status checked = instance_of(source, self->name, &after);
-    if (checked != EMB_OK || before != after || status != EMB_OK)
+    /* From here on the cursor notices a swap or a new initializer. One before that would also
+     * explain any error. */
+    emb_row_recipe recipe = head.recipe;
+    emb_status checked = read_recipe(source, self->name, &recipe);
+    if (checked == EMB_OK)
+        checked = instance_of(source, self->name, &after);
+    bool is_same = before == after && recipe.init.kind == head.recipe.init.kind;
+    if (checked != EMB_OK || !is_same || status != EMB_OK)
         emb_mirror_reset(self, route);
     EMB_TRY(on_source(self, route, checked));
     *source->error = cause;
-    return before == after ? status : resync(route, "it was replaced on the source");
+    return is_same ? status : resync(route, "it was replaced or altered on the source");
 }
 
 static emb_status check_target(emb_mirror *self, emb_route *route)
 {
     int64_t instance = 0;
-    EMB_TRY(on_target(self, route, instance_of(&route->target, self->name, &instance)));
+    emb_status status = instance_of(&route->target, self->name, &instance);
+    /* Once it answers again, the instance tells whether it has lost anything. */
+    if (status != EMB_OK && status != EMB_NOTABLE)
+        return emb_error_prefix(route->target.error, "the target");
+    EMB_TRY(on_target(self, route, status));
     if (instance == self->instance)
         return EMB_OK;
     emb_mirror_reset(self, route);
@@ -181,15 +197,51 @@ emb_status emb_mirror_advance(emb_mirror *self, emb_route *route)
     return EMB_OK;
 }
 
-emb_status emb_mirror_go_live(emb_mirror *self, emb_route *route)
+/* A client's name lasts as long as its connection. Without it at the end, the target may have
+ * restarted and lost the swap before the instances were noted. */
+static emb_status swap_in(emb_mirror *mirrors, const char **names, size_t count, emb_route *route)
 {
-    int64_t instance = 0;
-    self->staged[0] = '\0';
-    self->phase = EMB_PHASE_LIVE;
-    self->current_at_us = self->read_at_us;
-    EMB_TRY(on_target(self, route, instance_of(&route->target, self->name, &instance)));
-    self->instance = instance;
-    return on_target(self, route, open_on_target(self, route, self->name));
+    emb_remote *target = &route->target;
+    EMB_TRY(emb_remote_call(target, NULL, "CLIENT", "SETNAME", "embstore-sync"));
+    EMB_TRY(emb_remote_check(target, emb_swap_in(target->client, names, names + count, count)));
+    for (emb_mirror *each = mirrors; each; each = each->next) {
+        if (each->phase != EMB_PHASE_COPIED)
+            continue;
+        each->staged[0] = '\0';
+        EMB_TRY(instance_of(target, each->name, &each->instance));
+        EMB_TRY(open_on_target(each, route, each->name));
+    }
+    emb_response *name;
+    EMB_TRY(emb_remote_call(target, &name, "CLIENT", "GETNAME"));
+    bool has_name = emb_response_string(name, NULL) != NULL;
+    emb_response_free(name);
+    return has_name ? EMB_OK : emb_fail(target->error, EMB_IO, "lost the connection in the swap");
+}
+
+emb_status emb_mirrors_swap_in(emb_mirror *mirrors, size_t count, emb_route *route)
+{
+    emb_error *error = route->target.error;
+    emb_scratch_reset(&route->memory);
+    const char **names = emb_scratch_take(&route->memory, 2 * count, sizeof *names, error);
+    if (!names)
+        return EMB_OOM;
+    size_t at = 0;
+    for (const emb_mirror *each = mirrors; each; each = each->next) {
+        if (each->phase == EMB_PHASE_COPIED) {
+            names[at] = each->staged;
+            names[count + at++] = each->name;
+        }
+    }
+    emb_status status = swap_in(mirrors, names, count, route);
+    for (emb_mirror *each = mirrors; each; each = each->next) {
+        if (each->phase == EMB_PHASE_COPIED && status == EMB_OK) {
+            each->phase = EMB_PHASE_LIVE;
+            each->current_at_us = each->read_at_us;
+        } else if (each->phase == EMB_PHASE_COPIED) {
+            emb_mirror_reset(each, route);
+        }
+    }
+    return status == EMB_OK ? EMB_OK : emb_error_prefix(error, "the target");
 }
 
 void emb_mirror_reset(emb_mirror *self, emb_route *route)

@@ -38,8 +38,8 @@ typedef struct emb_mirror {
  * mirror is new again; EMB_NOTABLE, that the source has no such table. */
 emb_status emb_mirror_advance(emb_mirror *self, emb_route *route);
 
-/* Call it once the staged table has been swapped in. */
-emb_status emb_mirror_go_live(emb_mirror *self, emb_route *route);
+/* Swaps in the list's `count` complete copies together. They are then live, or else new. */
+emb_status emb_mirrors_swap_in(emb_mirror *mirrors, size_t count, emb_route *route);
 
 /* Makes the mirror new. The target's table stays as it is. */
 void emb_mirror_reset(emb_mirror *self, emb_route *route);

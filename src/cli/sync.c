@@ -15,6 +15,7 @@ typedef struct syncer {
     const char *from_url, *to_url;
     bool follows;
     bool takes_all;
+    bool prunes;
     emb_dtype dtype;
     emb_job job;
     emb_route route;
@@ -41,12 +42,11 @@ static emb_status add_mirror(syncer *self, emb_bytes name)
     return EMB_OK;
 }
 
-static emb_status add_new_tables(syncer *self)
+static emb_status add_new_tables(syncer *self, emb_remote *remote, const char *role)
 {
-    emb_remote *source = &self->route.source;
     emb_response *names;
-    if (emb_remote_check(source, emb_list(source->client, &names)) != EMB_OK)
-        return emb_error_prefix(source->error, "the source");
+    if (emb_remote_check(remote, emb_list(remote->client, &names)) != EMB_OK)
+        return emb_error_prefix(remote->error, "%s", role);
     emb_status status = EMB_OK;
     for (size_t i = 0; i < emb_response_count(names) && status == EMB_OK; i++)
         status = add_mirror(self, emb_response_bytes(emb_response_item(names, i)));
@@ -82,8 +82,8 @@ static emb_status take_turn(syncer *self, emb_mirror *mirror)
     int64_t was_current_us = mirror->current_at_us;
     emb_status status = emb_mirror_advance(mirror, &self->route);
     if (status == EMB_NOTABLE && (self->follows || self->takes_all)) {
-        if (!mirror->is_missing)
-            emb_job_note(&self->job, "%s is not on the source; the target is left as it is",
+        if (!mirror->is_missing && !self->prunes)
+            emb_job_note(&self->job, "%s is not on the source; --prune would drop it on the target",
                          name.text);
         mirror->is_missing = true;
         mirror->current_at_us = emb_clock_us();
@@ -98,32 +98,26 @@ static emb_status take_turn(syncer *self, emb_mirror *mirror)
     return EMB_OK;
 }
 
-static emb_status swap_in_copies(syncer *self, size_t count)
+/* Call it after the swap, so that a renamed table is never without a name on the target. */
+static emb_status clear_up_missing(syncer *self)
 {
-    emb_route *route = &self->route;
-    emb_scratch_reset(&route->memory);
-    const char **names =
-        emb_scratch_take(&route->memory, 2 * count, sizeof *names, self->job.error);
-    if (!names)
-        return EMB_OOM;
-    size_t at = 0;
-    for (const emb_mirror *mirror = self->mirrors; mirror; mirror = mirror->next) {
-        if (mirror->phase == EMB_PHASE_COPIED) {
-            names[at] = mirror->staged;
-            names[count + at++] = mirror->name;
+    emb_remote *target = &self->route.target;
+    for (emb_mirror **link = &self->mirrors, *mirror; (mirror = *link);) {
+        bool existed = false;
+        if (mirror->is_missing && self->prunes &&
+            emb_remote_check(target, emb_drop(target->client, mirror->name, &existed)) != EMB_OK)
+            return emb_error_prefix(target->error, "the target");
+        if (existed)
+            emb_job_note(&self->job, "dropped %s, which is not on the source",
+                         EMB_QUOTE(emb_bytes_of(mirror->name)));
+        if (mirror->is_missing && self->takes_all) {
+            *link = mirror->next;
+            free(mirror);
+        } else {
+            link = &mirror->next;
         }
     }
-    emb_status status = emb_remote_check(
-        &route->target, emb_swap_in(route->target.client, names, names + count, count));
-    for (emb_mirror *mirror = self->mirrors; mirror; mirror = mirror->next) {
-        if (mirror->phase == EMB_PHASE_COPIED && status == EMB_OK)
-            status = emb_mirror_go_live(mirror, route);
-        if (mirror->phase == EMB_PHASE_COPIED)
-            emb_mirror_reset(mirror, route);
-    }
-    if (status == EMB_OK)
-        emb_job_note(&self->job, "copied %zu table%s", count, count == 1 ? "" : "s");
-    return status;
+    return EMB_OK;
 }
 
 /* Copies are swapped in together, after a round in which every cursor from before it still held.
@@ -131,21 +125,30 @@ static emb_status swap_in_copies(syncer *self, size_t count)
 static emb_status run_round(syncer *self, bool *is_live, bool *is_idle)
 {
     if (self->takes_all)
-        EMB_TRY(add_new_tables(self));
+        EMB_TRY(add_new_tables(self, &self->route.source, "the source"));
+    if (self->takes_all && self->prunes)
+        EMB_TRY(add_new_tables(self, &self->route.target, "the target"));
     size_t copied = 0;
     bool is_ready = true;
     bool is_current = true;
     for (emb_mirror *mirror = self->mirrors; mirror; mirror = mirror->next) {
         bool was_new = mirror->phase == EMB_PHASE_NEW;
+        bool was_missing = mirror->is_missing;
         EMB_TRY(take_turn(self, mirror));
+        /* If it was renamed, the next round finds it. */
+        is_ready &= was_missing || !mirror->is_missing;
         if (mirror->is_missing)
             continue;
         is_ready &= !was_new && mirror->phase >= EMB_PHASE_COPIED;
         is_current &= mirror->is_current;
         copied += mirror->phase == EMB_PHASE_COPIED;
     }
-    if (is_ready && copied)
-        EMB_TRY(swap_in_copies(self, copied));
+    if (is_ready && copied) {
+        EMB_TRY(emb_mirrors_swap_in(self->mirrors, copied, &self->route));
+        emb_job_note(&self->job, "copied %zu table%s", copied, copied == 1 ? "" : "s");
+    }
+    if (is_ready)
+        EMB_TRY(clear_up_missing(self));
     *is_live = is_ready;
     *is_idle = is_ready && is_current;
     return EMB_OK;
@@ -208,11 +211,10 @@ static emb_status run(syncer *self)
 
 static emb_status read_words(syncer *self, char **words)
 {
-    static const struct option options[] = {{"from", required_argument, NULL, 'f'},
-                                            {"to", required_argument, NULL, 't'},
-                                            {"dtype", required_argument, NULL, 'd'},
-                                            {"follow", no_argument, NULL, 'F'},
-                                            {0}};
+    static const struct option options[] = {
+        {"from", required_argument, NULL, 'f'},  {"to", required_argument, NULL, 't'},
+        {"dtype", required_argument, NULL, 'd'}, {"follow", no_argument, NULL, 'F'},
+        {"prune", no_argument, NULL, 'p'},       {0}};
     emb_error *error = self->job.error;
     for (int found;;) {
         EMB_TRY(emb_cli_next_flag(words, options, &found, error));
@@ -221,6 +223,7 @@ static emb_status read_words(syncer *self, char **words)
         self->from_url = found == 'f' ? optarg : self->from_url;
         self->to_url = found == 't' ? optarg : self->to_url;
         self->follows |= found == 'F';
+        self->prunes |= found == 'p';
         if (found == 'd') {
             EMB_TRY(emb_dtype_parse(emb_bytes_of(optarg), &self->dtype, error));
             self->route.wanted = &self->dtype;
@@ -261,7 +264,7 @@ static emb_status sync_tables(char **operands, emb_error *error)
 
 const emb_subcommand emb_cli_sync = {
     .name = "sync",
-    .operands = "--from ADDRESS --to ADDRESS [--dtype DTYPE] [--follow] [TABLE]...",
+    .operands = "--from ADDRESS --to ADDRESS [--dtype DTYPE] [--follow] [--prune] [TABLE]...",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
     .summary = "Copy tables to another server, and keep them up to date.",
@@ -272,6 +275,7 @@ const emb_subcommand emb_cli_sync = {
                "Flags:\n"
                "  --dtype DTYPE  converts the tables that hold floats\n"
                "  --follow       goes on until interrupted, through restarts of either server,\n"
-               "                 and prints its greatest lag of each second\n",
+               "                 and prints its greatest lag of each second\n"
+               "  --prune        drops the target's tables that the source does not have\n",
     .run = sync_tables,
 };

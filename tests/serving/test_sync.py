@@ -1,6 +1,8 @@
 """`embstore sync`."""
 
 import re
+import signal
+import socket
 import subprocess
 from contextlib import suppress
 
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 import redis
 
+from client.proxy import Cut, Proxy, unchanged
 from support.build import SANITIZER_REPORT, TIMEOUT_S, TOOL, environment, run
 from support.folder import open_table, open_tables
 from support.table import Table
@@ -118,6 +121,66 @@ def test_a_table_dropped_on_the_source_stays_on_the_target(sync, client, table):
     assert list(rows_of(sync.target)["t"]) == [1]
     Table.create(client, "t", 5).get([2])
     sync.settle()
+
+
+def test_prune_drops_the_tables_that_the_source_lacks(sync, client, table):
+    table.get([1])
+    Table.create(sync.target.client(), "stale", 1)
+    sync.once("--prune", "t")
+    assert set(rows_of(sync.target)) == {"t", "stale"}
+    sync.follow("--prune")
+    sync.settle()
+    table.call("RENAME", "u")
+    sync.settle()
+    assert set(rows_of(sync.target)) == {"u"}
+
+
+def test_a_target_that_was_full_gets_only_what_it_missed(sync, client):
+    target = sync.target.restart("--maxmemory", "32mb").client()
+    table = Table.create(client, "t", 256)
+    table.get(np.arange(16_000))
+    sync.follow()
+    wait_until(lambda: "copied" in sync.log.read_text())
+    ballast = Table.create(target, "ballast", 256)
+    for first in range(0, 20_000, 1000):
+        ballast.get(np.arange(first, first + 1000))
+    table.get(np.arange(19_000))
+    wait_until(lambda: "trying again" in sync.log.read_text())
+    ballast.call("DROP")
+    sync.settle()
+
+
+def test_a_target_that_restarts_just_after_the_swap_is_copied_again(sync, table):
+    table.mset([1], [[1, 2]])
+    sync.target.restart("--appendonly", "no")
+    Table.create(sync.target.client(), "t", 2).client.save()
+
+    def restart_unnoticed(reply):
+        proxy.requests = proxy.replies = unchanged
+        sync.process.send_signal(signal.SIGSTOP)
+        sync.target.kill()
+        sync.target.start("--appendonly", "no")
+        yield reply
+        raise Cut
+
+    def watch(request):
+        if b"EMB.SWAPIN" in request:
+            proxy.replies = restart_unnoticed
+        yield request
+
+    with Proxy(sync.target) as proxy:
+        proxy.requests = watch
+        sync.follow("--to", proxy.address)
+        wait_until(lambda: proxy.requests is unchanged)
+        with socket.socket(socket.AF_UNIX) as next_in_line:
+            next_in_line.connect(proxy.address.removeprefix("unix://"))
+            wait_until(lambda: proxy.connections == 2)
+        sync.process.send_signal(signal.SIGCONT)
+        try:
+            sync.settle()
+        finally:
+            sync.process.terminate()
+            sync.process.wait(TIMEOUT_S)
 
 
 def test_readers_see_one_whole_model_through_resyncs(sync, client):

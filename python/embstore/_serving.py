@@ -73,7 +73,14 @@ class Models(Session):
         tables = list(tables)
         after = self.model_stamp(tables)
         while True:
-            before, result = after, read()
+            before = after
+            try:
+                result = read()
+            except Exception:
+                # One model's ids or widths need not fit the next.
+                if (after := self.model_stamp(tables)) == before:
+                    raise
+                continue
             if (after := self.model_stamp(tables)) == before:
                 return result
 

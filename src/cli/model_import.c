@@ -19,7 +19,7 @@ typedef struct importer {
 static const char *name_at(const importer *self, size_t index)
 {
     const char *name = emb_outline_field(&self->manifest.tables[index].outline, "name");
-    return emb_name_is_staged(emb_bytes_of(name)) ? NULL : name;
+    return emb_name_is_unlisted(name) ? NULL : name;
 }
 
 /* --dtype is for the tables that hold floats. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "client/dial.h"
 #include "client/mapping.h"
 #include "tensor/literal.h"
@@ -75,6 +76,26 @@ static emb_status attach(emb_link *link, emb_deadline *deadline, emb_error *erro
     return status;
 }
 
+/* Lets the server refuse the waiting writes if they are from before a restore. The module has no
+ * restores, and no such command. */
+static emb_status announce_resends(emb_link *link, emb_deadline *deadline, emb_error *error)
+{
+    int64_t waiting = 0;
+    int64_t began_us = 0;
+    for (const emb_request *request = link->channel.queue; request; request = request->next) {
+        waiting++;
+        began_us = began_us ? began_us : request->began_us;
+    }
+    if (!began_us)
+        return EMB_OK;
+    char count[EMB_NUMBER_BYTES], age[EMB_NUMBER_BYTES];
+    emb_bytes words[] = {EMB_WORD("EMB.RESENDING"),
+                         {count, emb_integer_format(waiting, count)},
+                         {age, emb_integer_format(emb_clock_us() - began_us, age)}};
+    emb_status status = greet(link, words, EMB_COUNT_OF(words), deadline, error);
+    return status == EMB_ERR || status == EMB_NOPERM ? EMB_OK : status;
+}
+
 emb_status emb_link_connect(emb_link *link, emb_deadline *deadline, emb_error *error)
 {
     const char *password = link->address.password;
@@ -94,7 +115,7 @@ emb_status emb_link_connect(emb_link *link, emb_deadline *deadline, emb_error *e
     if (!link->region.base && link->options.mapping == EMB_MAPPING_REQUIRED)
         return emb_fail(error, EMB_ERR, "%s", link->why_unmapped.message);
     link->was_open = true;
-    return EMB_OK;
+    return announce_resends(link, deadline, error);
 }
 
 void emb_link_abandon(emb_link *link, const emb_error *cause)

@@ -33,6 +33,7 @@ typedef struct emb_request {
     bool repeatable;   /* running it twice does no harm */
     bool delivered;    /* some connection took all of it, so it may have run */
     bool resent;       /* and that connection was lost before the reply */
+    int64_t began_us;  /* for a write with ONCE; else 0 */
 
     /* One sink takes a string; more take an array of as many strings. */
     emb_sink sinks[EMB_MAX_SINKS];

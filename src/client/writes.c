@@ -3,6 +3,7 @@
 #include <math.h>
 #include <sys/random.h>
 
+#include "base/clock.h"
 #include "client/client.h"
 
 typedef struct write_command {
@@ -61,6 +62,7 @@ emb_status emb_pending_mark(emb_pending *pending, emb_bytes *words, size_t *coun
     words[(*count)++] = (emb_bytes){pending->writer, sizeof pending->writer};
     words[(*count)++] = (emb_bytes){digits, emb_integer_format(++pending->sequence, digits)};
     pending->request.repeatable = true;
+    pending->request.began_us = emb_clock_us();
     return EMB_OK;
 }
 

@@ -16,11 +16,11 @@ const emb_command_group *const emb_engine_groups[] = {&emb_table_commands,
 static emb_status check_names(const emb_call *call)
 {
     for (size_t i = 0; i < call->match_count; i++) {
-        const emb_bytes *name = call->matches[i].span.words;
-        if (call->matches[i].param->type == EMB_PARAM_KEY && call->matches[i].span.count &&
-            emb_bytes_is(*name, EMB_PREDICTOR_TABLE))
-            return emb_fail(&call->session->error, EMB_ERR, "the name %s is reserved",
-                            EMB_QUOTE(*name));
+        emb_span names = call->matches[i].span;
+        for (size_t k = 0; call->matches[i].param->type == EMB_PARAM_KEY && k < names.count; k++)
+            if (emb_bytes_is(names.words[k], EMB_PREDICTOR_TABLE))
+                return emb_fail(&call->session->error, EMB_ERR, "the name %s is reserved",
+                                EMB_QUOTE(names.words[k]));
     }
     return EMB_OK;
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "commands/groups.h"
 #include "commands/operands.h"
 #include "commands/transfer.h"
@@ -104,6 +105,7 @@ static emb_status begin(emb_call *call)
 {
     emb_dump_end(call->holdings);
     emb_status status = cut(call);
+    call->holdings->dump_read_us = emb_clock_us();
     if (status != EMB_OK || call->reply->failure != EMB_OK)
         emb_dump_end(call->holdings);
     return status;
@@ -113,11 +115,13 @@ static emb_status next(emb_call *call)
 {
     dump *self = call->holdings->dump;
     if (!self)
-        return emb_fail(&call->session->error, EMB_ERR, "expected EMB.DUMP BEGIN first");
+        return emb_fail(&call->session->error, EMB_ERR,
+                        "expected EMB.DUMP BEGIN first, and no pause longer than dump-timeout");
     emb_status status = EMB_OK;
     parcel *first;
     while (!(first = pop(self)) && !self->drained && status == EMB_OK)
         status = emb_image_step(call->session, self->image, 1, &self->drained);
+    call->holdings->dump_read_us = emb_clock_us();
     size_t count = first ? emb_image_outline(self->image)->column_count : 0;
     emb_reply_array(call->reply, count);
     for (size_t i = 0; i < count; i++)
@@ -139,7 +143,7 @@ static const emb_command_spec commands[] = {
      .details =
          "Writes go on. A row that changes before it is read is first copied, and the copies "
          "count towards `maxmemory`. A connection has one dump at a time, which ends with "
-         "its last row, an error, or the connection.",
+         "its last row, an error, a pause of `dump-timeout`, or the connection.",
      .reply =
          "the table's outline, as a blob: its options, and the names and shapes of its columns"},
     {.name = "EMB.DUMP NEXT",

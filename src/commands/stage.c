@@ -1,7 +1,4 @@
 /* The commands that build a table out of sight. */
-#include <inttypes.h>
-#include <sys/random.h>
-
 #include "commands/groups.h"
 #include "commands/operands.h"
 #include "commands/transfer.h"
@@ -18,35 +15,21 @@ static const emb_param rows = {.name = "n",
                                .optional = true,
                                .summary = "How many rows will come, to size the index once."};
 
-typedef struct staged_name {
-    char text[64];
-} staged_name;
-
-static staged_name prefix_of(const emb_holdings *holdings)
-{
-    staged_name name;
-    (void)snprintf(name.text, sizeof name.text, EMB_STAGED_PREFIX "%016" PRIx64 ":",
-                   holdings->token);
-    return name;
-}
-
 void emb_holdings_release(emb_holdings *holdings, emb_session *session)
 {
     emb_dump_end(holdings);
     if (holdings->staged)
-        emb_staged_drop(session, prefix_of(holdings).text);
+        emb_staged_drop(session, emb_staged_name_of(holdings->token, 0).text);
     *holdings = (emb_holdings){0};
 }
 
 /* It is random, so that a client that reconnects never finds another's table under its own name. */
-static emb_status draw_name(emb_call *call, staged_name *name)
+static emb_status draw_name(emb_call *call, emb_staged_name *name)
 {
     emb_holdings *holdings = call->holdings;
-    if (!holdings->staged && getentropy(&holdings->token, sizeof holdings->token) != 0)
-        return emb_fail(&call->session->error, EMB_ERR, "the kernel gave no random name");
-    *name = prefix_of(holdings);
-    size_t used = strlen(name->text);
-    (void)snprintf(name->text + used, sizeof name->text - used, "%" PRIu64, ++holdings->staged);
+    if (!holdings->staged)
+        EMB_TRY(emb_staged_token(&holdings->token, &call->session->error));
+    *name = emb_staged_name_of(holdings->token, ++holdings->staged);
     return EMB_OK;
 }
 
@@ -65,7 +48,7 @@ static emb_status create(emb_call *call)
     emb_bytes meant = emb_arg(call, &emb_param_table);
     int64_t expected = 0;
     emb_spec spec;
-    staged_name name;
+    emb_staged_name name;
     char resolved[EMB_SPEC_TEXT_BYTES];
     EMB_TRY(emb_arg_integer(call, &rows, 0, INT64_MAX, &expected));
     EMB_TRY(emb_name_check(meant, &session->error));
@@ -85,7 +68,7 @@ static emb_status create(emb_call *call)
 
 static emb_status image(emb_call *call)
 {
-    staged_name name;
+    emb_staged_name name;
     EMB_TRY(draw_name(call, &name));
     emb_session_will_block(call->session);
     EMB_TRY(emb_store_adopt(call->session, emb_bytes_of(name.text), emb_arg(call, &outline)));

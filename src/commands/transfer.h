@@ -9,6 +9,7 @@ typedef struct emb_holdings {
     uint64_t token;  /* in the names of its staged tables */
     uint64_t staged; /* how many it has made */
     struct emb_dump *dump;
+    int64_t dump_read_us; /* when the client last asked for some of it */
 } emb_holdings;
 
 /* The front end calls this when a client leaves. */

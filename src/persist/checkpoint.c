@@ -15,7 +15,6 @@
 
 /* Where a checkpoint is before it has its name, and after it has lost it. No name has a '+'. */
 #define LIMBO "+pending"
-#define STAGED_PREFIX EMB_STAGED_PREFIX "restore:"
 
 static emb_path path_in(const char *dir, emb_bytes name)
 {
@@ -98,8 +97,8 @@ static emb_status cut(emb_snapshot *snapshot, emb_session *session, const emb_by
     size_t chosen = 0;
     for (size_t i = 0; i < (count ? count : all_count); i++) {
         emb_bytes name = count ? names[i] : emb_bytes_of(all[i].name);
-        if (emb_name_is_staged(name))
-            return emb_fail(&session->error, EMB_ERR, "the table %s is staged", EMB_QUOTE(name));
+        if (emb_name_is_staged(name) || emb_bytes_is(name, EMB_PREDICTOR_TABLE))
+            return emb_fail(&session->error, EMB_ERR, "the name %s is reserved", EMB_QUOTE(name));
         EMB_TRY(emb_store_find(session, name, &tables[chosen]));
         emb_table_release(tables[chosen]);
         size_t first = count ? 0 : chosen;
@@ -176,52 +175,83 @@ static emb_status stage_rows(emb_row_sink *sink, const emb_piece *piece)
     return emb_restore_rows(self->session, self->table, piece);
 }
 
-static emb_status stage_and_swap(const char *path, const emb_manifest *manifest,
+static emb_bytes name_of(const emb_manifest_table *entry)
+{
+    return emb_bytes_of(emb_outline_field(&entry->outline, "name"));
+}
+
+/* Stands for every byte of the table's file. */
+static uint64_t origin_of(const emb_manifest_table *entry)
+{
+    uint64_t sum = entry->header_hash;
+    for (size_t i = 0; i < entry->outline.column_count; i++)
+        sum = 3 * sum + entry->column_hashes[i];
+    for (size_t i = 0; i < entry->outline.extra_count; i++)
+        sum = 3 * sum + entry->extra_hashes[i];
+    return sum;
+}
+
+static bool is_as_restored(const emb_manifest *manifest, emb_session *session)
+{
+    bool is_same = true;
+    for (size_t i = 0; i < manifest->count && is_same; i++) {
+        emb_table *table;
+        if (emb_store_find(session, name_of(&manifest->tables[i]), &table) != EMB_OK)
+            return false;
+        is_same = emb_table_is_as_restored(session, table, origin_of(&manifest->tables[i]));
+        emb_table_release(table);
+    }
+    return is_same;
+}
+
+static emb_status stage_and_swap(const char *path, const emb_manifest *manifest, uint64_t token,
                                  emb_session *session, emb_scratch *memory)
 {
-    enum { NAME_BYTES = sizeof STAGED_PREFIX + 20 };
     emb_error *error = &session->error;
     emb_bytes *names = emb_scratch_take(memory, 2 * manifest->count, sizeof *names, error);
-    char *staged = emb_scratch_take(memory, manifest->count, NAME_BYTES, error);
+    emb_staged_name *staged = emb_scratch_take(memory, manifest->count, sizeof *staged, error);
     if (!names || !staged)
         return EMB_OOM;
-    for (size_t i = 0; i < manifest->count; i++, staged += NAME_BYTES) {
-        (void)snprintf(staged, NAME_BYTES, STAGED_PREFIX "%zu", i);
-        names[2 * i] = emb_bytes_of(staged);
-        names[2 * i + 1] = emb_bytes_of(emb_outline_field(&manifest->tables[i].outline, "name"));
+    for (size_t i = 0; i < manifest->count; i++) {
+        staged[i] = emb_staged_name_of(token, i + 1);
+        names[2 * i] = emb_bytes_of(staged[i].text);
+        names[2 * i + 1] = name_of(&manifest->tables[i]);
         stager self = {{stage_outline, stage_rows}, session, names[2 * i], NULL};
         emb_status status =
             emb_snapshot_stream(path, manifest, i, &self.sink, (emb_progress){0}, error);
+        if (status == EMB_OK)
+            emb_table_set_origin(session, self.table, origin_of(&manifest->tables[i]));
         emb_table_release(self.table);
         EMB_TRY(status);
     }
     return emb_store_swap(session, names, 2 * manifest->count);
 }
 
-static emb_status restore(const char *path, emb_session *session)
+static emb_status restore(const char *path, emb_session *session, bool if_changed)
 {
     emb_manifest manifest;
     emb_scratch memory = {0};
-    /* A failed journal can have kept an earlier restore from clearing up. */
-    emb_staged_drop(session, STAGED_PREFIX);
+    uint64_t token;
+    EMB_TRY(emb_staged_token(&token, &session->error));
     emb_status status = emb_manifest_read(path, &manifest, &session->error);
-    if (status == EMB_OK)
-        status = stage_and_swap(path, &manifest, session, &memory);
+    if (status == EMB_OK && !(if_changed && is_as_restored(&manifest, session)))
+        status = stage_and_swap(path, &manifest, token, session, &memory);
     emb_error cause = session->error;
-    emb_staged_drop(session, STAGED_PREFIX);
+    emb_staged_drop(session, emb_staged_name_of(token, 0).text);
     session->error = cause;
     emb_scratch_release(&memory);
     emb_manifest_free(&manifest);
     return status;
 }
 
-emb_status emb_checkpoint_restore(const char *dir, emb_session *session, emb_bytes name)
+emb_status emb_checkpoint_restore(const char *dir, emb_session *session, emb_bytes name,
+                                  bool if_changed)
 {
     int turn;
     EMB_TRY(take_turn(dir, &turn, &session->error));
     emb_status status = check_exists(dir, name, &session->error);
     if (status == EMB_OK)
-        status = restore(path_in(dir, name).text, session);
+        status = restore(path_in(dir, name).text, session, if_changed);
     close(turn);
     return status;
 }

@@ -13,8 +13,10 @@ emb_status emb_checkpoint_save(const char *dir, emb_session *session, emb_bytes 
                                const emb_bytes *tables, size_t count);
 
 /* Builds the checkpoint's tables out of sight, then swaps them all in. If it fails, nothing has
- * changed. It is as durable as any other write. */
-emb_status emb_checkpoint_restore(const char *dir, emb_session *session, emb_bytes name);
+ * changed. It is as durable as any other write. With `if_changed`, it does nothing if the tables
+ * were restored from it and have not changed since. */
+emb_status emb_checkpoint_restore(const char *dir, emb_session *session, emb_bytes name,
+                                  bool if_changed);
 
 emb_status emb_checkpoint_drop(const char *dir, emb_bytes name, bool *existed, emb_error *error);
 

@@ -5,6 +5,13 @@
 static const emb_param name = {.name = "name"};
 static const emb_param tables = {
     .name = "table", .type = EMB_PARAM_KEY, .optional = true, .multiple = true};
+static const emb_param if_changed = {
+    .name = "ifchanged",
+    .token = "IFCHANGED",
+    .type = EMB_PARAM_TOKEN,
+    .optional = true,
+    .summary = "Does nothing if the tables were restored from it and have not changed since, so "
+               "that every rank of a job can ask."};
 static const emb_param file = {.name = "file", .type = EMB_PARAM_INTEGER};
 static const emb_param offset = {.name = "offset", .type = EMB_PARAM_INTEGER};
 
@@ -34,8 +41,9 @@ static emb_status save(emb_call *call)
 static emb_status restore(emb_call *call)
 {
     emb_error *error = &call->session->error;
-    EMB_TRY(for_client(
-        call, emb_checkpoint_restore(enter_folder(call), call->session, emb_arg(call, &name))));
+    EMB_TRY(for_client(call, emb_checkpoint_restore(enter_folder(call), call->session,
+                                                    emb_arg(call, &name),
+                                                    emb_arg_given(call, &if_changed))));
     if (emb_persist_secure(emb_caller(call)->server->persist, error) != EMB_OK) {
         error->code = EMB_MISCONF;
         return emb_error_prefix(error, EMB_UNCONFIRMED ": a crash may undo the restore");
@@ -88,7 +96,7 @@ static const emb_command_spec commands[] = {
     {.name = "EMB.CHECKPOINT RESTORE",
      .run = restore,
      .flags = EMB_WRITES | EMB_NEEDS_MEMORY | EMB_NOT_IN_MULTI,
-     .params = EMB_PARAMS(&name),
+     .params = EMB_PARAMS(&name, &if_changed),
      .summary = "Replace the checkpoint's tables by what it holds, all or none.",
      .details = "It needs memory for both copies. Other tables stay as they are.",
      .reply = "`OK`, once it is durable"},

@@ -249,6 +249,16 @@ static void take_requests(emb_connection *connection, emb_session *session, bool
     }
 }
 
+static void end_idle_dump(emb_connection *connection, emb_session *session)
+{
+    emb_holdings *holdings = &connection->holdings;
+    if (!holdings->dump || (emb_clock_us() - holdings->dump_read_us) / 1000000 <
+                               connection->server->settings.dump_timeout_s)
+        return;
+    emb_session_will_block(session);
+    emb_dump_end(holdings);
+}
+
 bool emb_connection_serve(emb_connection *connection, emb_session *session, bool others_wait)
 {
     session->journal_position = connection->awaited_position;
@@ -267,6 +277,7 @@ bool emb_connection_serve(emb_connection *connection, emb_session *session, bool
     /* Here, freeing a large table can move off the event loop. */
     if (connection->stage != EMB_STAGE_OPEN)
         emb_holdings_release(&connection->holdings, session);
+    end_idle_dump(connection, session);
 
     if (emb_buffer_size(&connection->input) == 0) {
         emb_buffer_release(&connection->input);

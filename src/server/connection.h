@@ -52,6 +52,10 @@ typedef struct emb_connection {
     uint64_t
         awaited_position; /* the session's journal position, between the two turns of a write */
 
+    /* From EMB.RESENDING: how many commands are still to come, and their first sending. */
+    int64_t late_count;
+    int64_t late_sent_us;
+
     /* For CLIENT LIST. The texts change under the server's clients_lock. */
     struct emb_connection *prev, *next;
     char name[EMB_CLIENT_TEXT_BYTES];

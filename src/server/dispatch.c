@@ -92,6 +92,8 @@ void emb_dispatch(emb_connection *connection, emb_session *session, emb_span wor
     emb_entry *entry = emb_registry_find(&server->registry, &words, &session->error);
     emb_status status = check_access(connection, entry, &session->error);
     bool may_write = false;
+    session->first_sent_us = connection->late_count ? connection->late_sent_us : 0;
+    connection->late_count -= connection->late_count > 0;
     if (status == EMB_OK && connection->transaction.open &&
         !(entry->command->flags & EMB_NOT_QUEUED)) {
         status = enqueue(connection, session, entry, words);

@@ -42,8 +42,11 @@ void emb_loop_enqueue(emb_connection *connection)
 static void on_ready(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
-    (void)what;
-    emb_loop_enqueue(context);
+    emb_connection *connection = context;
+    /* If it still needs a tick, it asks again. */
+    if (what & EV_TIMEOUT)
+        event_remove_timer(event_base_get_running_event(connection->loop->base));
+    emb_loop_enqueue(connection);
 }
 
 static void on_wake(evutil_socket_t fd, short what, void *context)
@@ -129,17 +132,16 @@ emb_connection *emb_loop_next(emb_loop *loop)
 
 static bool watch(emb_connection *connection, struct event **event, short what, bool wanted)
 {
-    static const struct timeval linger_tick = {.tv_sec = 1};
-    bool lingers = wanted && connection->stage == EMB_STAGE_LINGERING;
-    if (wanted == ((connection->watched & what) != 0) && !lingers)
+    static const struct timeval tick = {.tv_sec = 1};
+    bool ticks = wanted && (connection->stage == EMB_STAGE_LINGERING || connection->holdings.dump);
+    if (wanted == ((connection->watched & what) != 0) && !ticks)
         return true;
     connection->watched =
         (short)(wanted ? connection->watched | what : connection->watched & ~what);
     if (!*event)
         *event = event_new(connection->loop->base, connection->output.fd,
                            (short)(what | EV_PERSIST), on_ready, connection);
-    return *event &&
-           (wanted ? event_add(*event, lingers ? &linger_tick : NULL) : event_del(*event)) == 0;
+    return *event && (wanted ? event_add(*event, ticks ? &tick : NULL) : event_del(*event)) == 0;
 }
 
 void emb_loop_let_go(emb_connection *connection)

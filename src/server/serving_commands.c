@@ -1,7 +1,9 @@
 /* The commands that get a model to its readers: the change feed, and swaps. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "commands/operands.h"
+#include "server/connection.h"
 #include "server/registry.h"
 #include "store/changes.h"
 #include "store/query.h"
@@ -24,6 +26,8 @@ static const emb_param count = {.name = "n",
                                 .summary = "The most ids in the reply; 65,536 unless given."};
 static const emb_param tables = {.name = "table", .type = EMB_PARAM_KEY, .multiple = true};
 static const emb_param pairs = {.name = "from to", .type = EMB_PARAM_KEY, .multiple = true};
+static const emb_param late_count = {.name = "commands", .type = EMB_PARAM_INTEGER};
+static const emb_param late_age = {.name = "microseconds", .type = EMB_PARAM_INTEGER};
 
 static emb_status parse_cursor(emb_bytes text, emb_bookmark *bookmark, emb_error *error)
 {
@@ -115,6 +119,20 @@ static emb_status swap_in(emb_call *call)
     return emb_reply_ok(call->reply);
 }
 
+static emb_status resending(emb_call *call)
+{
+    int64_t commands = 0;
+    int64_t age_us = 0;
+    EMB_TRY(emb_arg_integer(call, &late_count, 0, INT64_MAX, &commands));
+    EMB_TRY(emb_arg_integer(call, &late_age, 0, INT64_MAX / 2, &age_us));
+    /* Counted from the previous reply, so that time on the wire errs towards refusing. */
+    emb_connection *connection = emb_caller(call);
+    int64_t replied_us = emb_clock_unix_us() - (emb_clock_us() - connection->last_active_us);
+    connection->late_count = commands;
+    connection->late_sent_us = EMB_MAX(replied_us - age_us, 1);
+    return emb_reply_ok(call->reply);
+}
+
 static const emb_command_spec commands[] = {
     {.name = "EMB.CHANGES",
      .run = changes,
@@ -132,6 +150,15 @@ static const emb_command_spec commands[] = {
      .params = EMB_PARAMS(&pairs),
      .summary = "Rename several tables and drop those that had the names, all or none.",
      .details = "Each takes over the `ONCE` marks of the table that it replaces.",
+     .reply = "`OK`"},
+    {.name = "EMB.RESENDING",
+     .run = resending,
+     .flags = EMB_NOT_IN_MULTI,
+     .params = EMB_PARAMS(&late_count, &late_age),
+     .summary = "Say that the connection's next commands were first sent up to that long ago.",
+     .details = "A write with `ONCE` among them is refused if its table has been restored or "
+                "swapped since, unless it had been applied. libembstore sends this when it "
+                "reconnects.",
      .reply = "`OK`"},
     {.name = "EMB.VERSION",
      .run = version,

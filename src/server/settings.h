@@ -23,6 +23,7 @@ typedef struct emb_settings {
     int64_t max_request_bytes;
     int64_t max_reply_bytes;
     int64_t slowlog_us;
+    int64_t dump_timeout_s;
     int64_t exit_with;
     emb_persist_config persist;
     emb_scratch memory; /* holds the texts */

@@ -255,6 +255,8 @@ const emb_setting emb_setting_list[] = {
      .summary = "The largest request, or transaction."},
     {"max-reply-bytes", "SIZE", "1gb", &size, AT(max_reply_bytes), 1 << 16, INT64_C(1) << 34,
      .summary = "The largest reply. A text vector counts as the longest that it could be."},
+    {"dump-timeout", "SECONDS", "600", &integer, AT(dump_timeout_s), 1, INT32_MAX,
+     .summary = "Ends an export that has read nothing for this long, since it holds memory."},
     {"threads", "N", "auto", &threads, AT(threads), 1, 1024,
      .summary = "The event loops; auto is the CPUs that the process may use, cgroup quota included."},
     {"busy-poll", "MICROSECONDS", "100", &optional, AT(busy_poll_us), .max = 1000000,

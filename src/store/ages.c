@@ -207,11 +207,16 @@ void emb_ages_adopt(emb_table *table, const emb_limits *before, int64_t time_ns)
     const emb_limits *limits = &table->spec.limits;
     emb_ages *ages = &table->ages;
     const uint64_t slots = table->rows.high_water;
-    if (emb_keeps_stamps(limits) && !emb_keeps_stamps(before))
+    const bool begins_stamps = emb_keeps_stamps(limits) && !emb_keeps_stamps(before);
+    const bool begins_writes = emb_keeps_writes(limits) && !emb_keeps_writes(before);
+    /* An image from when the table last kept them still has to read the old ones. */
+    if (begins_stamps || begins_writes)
+        emb_image_preserve_column(table->image, table->column_count + !begins_stamps);
+    if (begins_stamps)
         for (uint32_t number = 0; number < slots; number++)
             *emb_tally_at(&ages->stamps, number) =
                 emb_bit_is_set(table->rows.live, number) ? time_ns : 0;
-    if (emb_keeps_writes(limits) && !emb_keeps_writes(before))
+    if (begins_writes)
         for (uint32_t number = 0; number < slots; number++)
             *emb_tally_at(&ages->writes, number) = emb_bit_is_set(table->rows.live, number);
     for (emb_order order = 0; order < EMB_ORDER_COUNT; order++)

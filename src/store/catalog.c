@@ -207,7 +207,10 @@ static emb_status adopt(emb_session *session, uint64_t number, emb_bytes name, e
 static emb_status drop(emb_session *session, emb_table *table, emb_table **unseated)
 {
     emb_record record = {.kind = EMB_RECORD_DROP, .table = table->number};
-    EMB_TRY(emb_store_journal(session, &record));
+    emb_status status = emb_store_journal(session, &record);
+    /* A staged table needs no record: recovery drops it too, and its name never comes again. */
+    if (status != EMB_OK && !emb_name_is_staged(emb_bytes_of(table->name)))
+        return status;
     *unseated = unseat(session, table);
     return EMB_OK;
 }
@@ -333,7 +336,7 @@ static emb_status replay(emb_session *session, const emb_record *record, emb_tab
                    : adopt(session, record->table, name, record->parts[EMB_PART_VALUES]);
     }
     if (record->kind == EMB_RECORD_SWAP)
-        return emb_store_replay_swap(session, name);
+        return emb_store_replay_swap(session, record);
     if (!table)
         return emb_fail(&session->error, EMB_ERR, "no table has the number %" PRIu64,
                         record->table);

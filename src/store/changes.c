@@ -34,7 +34,7 @@ typedef size_t page_visitor(void *context, emb_history_page *page, size_t first,
 static emb_status walk(const follower *self, uint64_t *position, uint64_t end, page_visitor *visit,
                        void *context)
 {
-    const emb_history *history = &self->table->history;
+    emb_history *history = &self->table->history;
     emb_history_page *page = NULL;
     for (bool wants_more = true; wants_more && *position < end;) {
         emb_table_lock(self->session, self->table);

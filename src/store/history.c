@@ -18,6 +18,7 @@ static void give_oldest(emb_table *table)
 {
     emb_history_page *oldest = table->history.pages;
     DL_DELETE(table->history.pages, oldest);
+    table->history.last_found = NULL;
     emb_table_give_shared(table, (uintptr_t)oldest - table->lens.region.base, sizeof *oldest);
 }
 
@@ -75,12 +76,17 @@ void emb_history_add(emb_table *table, emb_ids ids)
     }
 }
 
-emb_history_page *emb_history_find(const emb_history *history, uint64_t position)
+emb_history_page *emb_history_find(emb_history *history, uint64_t position)
 {
     if (!history->pages || position < history->pages->first || position > history->end)
         return NULL;
-    emb_history_page *page = history->pages->prev;
+    /* A follower that is far behind would otherwise walk its whole backlog for each reply. */
+    emb_history_page *page = history->last_found;
+    if (!page || (position > page->first && position - page->first > history->end - position))
+        page = history->pages->prev;
     while (page->first > position)
         page = page->prev;
-    return page;
+    while (position - page->first >= EMB_HISTORY_PAGE_IDS)
+        page = page->next;
+    return history->last_found = page;
 }

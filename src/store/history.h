@@ -17,6 +17,7 @@ typedef struct emb_history_page {
 /* All zeros keeps nothing. */
 typedef struct emb_history {
     emb_history_page *pages; /* oldest first; NULL while nobody follows */
+    emb_history_page *last_found;
     uint64_t end;            /* never goes back */
     uint64_t followed_until; /* no cursor is beyond this */
 } emb_history;
@@ -28,7 +29,7 @@ emb_status emb_history_follow(emb_table *table, emb_error *error);
 void emb_history_add(emb_table *table, emb_ids ids);
 
 /* The page that has `position`, or will have it next; NULL if that is too old or yet to come. */
-emb_history_page *emb_history_find(const emb_history *history, uint64_t position);
+emb_history_page *emb_history_find(emb_history *history, uint64_t position);
 
 void emb_history_free(emb_table *table);
 

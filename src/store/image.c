@@ -17,6 +17,7 @@ struct emb_image {
         char number[24];
         char updates[24];
         char clock_ns[24];
+        char swapped_us[24];
         char options[EMB_SPEC_TEXT_BYTES];
         char created[EMB_SPEC_TEXT_BYTES];
     } texts;
@@ -94,10 +95,11 @@ static void unlink_image(emb_image *image)
         *link = image->older;
 }
 
-static void preserve(emb_image *image, uint32_t row_number)
+/* False if the image has failed. */
+static bool preserve(emb_image *image, uint32_t row_number)
 {
     if (row_number >= image->slots || !emb_bit_is_set(image->owed, row_number))
-        return;
+        return true;
     emb_table *table = image->table;
     size_t rows = rows_within(image, WRITER_PIECE_BYTES);
     if (!image->preserved_memory) {
@@ -109,21 +111,32 @@ static void preserve(emb_image *image, uint32_t row_number)
             image->error = error;
             pthread_mutex_unlock(&image->sink_lock);
             unlink_image(image);
-            return;
+            return false;
         }
         image->preserved =
             emb_piece_over(table, image->outline.column_count, image->preserved_memory, rows);
     }
     emb_bit_flip(image->owed, row_number);
     emb_piece_add(&image->preserved, table, image->outline.column_count, row_number);
-    if (image->preserved.count == rows && deliver(image, &image->preserved) != EMB_OK)
-        unlink_image(image);
+    if (image->preserved.count < rows || deliver(image, &image->preserved) == EMB_OK)
+        return true;
+    unlink_image(image);
+    return false;
 }
 
 void emb_image_preserve(emb_image *image, uint32_t row_number)
 {
     for (; image; image = image->older)
         preserve(image, row_number);
+}
+
+void emb_image_preserve_column(emb_image *image, size_t column)
+{
+    for (; image; image = image->older)
+        for (uint32_t number = 0; column < image->outline.column_count && number < image->slots;
+             number++)
+            if (!preserve(image, number))
+                break;
 }
 
 static void describe(emb_image *image)
@@ -146,6 +159,12 @@ static void describe(emb_image *image)
         (void)snprintf(image->texts.clock_ns, sizeof image->texts.clock_ns, "%" PRId64,
                        emb_ages_now(table));
         outline->fields[outline->field_count++] = (emb_field){"clock_ns", image->texts.clock_ns};
+    }
+    if (table->swapped_us > 0) {
+        (void)snprintf(image->texts.swapped_us, sizeof image->texts.swapped_us, "%" PRId64,
+                       table->swapped_us);
+        outline->fields[outline->field_count++] =
+            (emb_field){"swapped_us", image->texts.swapped_us};
     }
 
     for (; outline->column_count < emb_table_saved_columns(table); outline->column_count++) {

@@ -93,6 +93,10 @@ emb_status emb_restore_begin(emb_session *session, emb_outline *outline, bool re
 /* Adds rows to such a draft. Refuses values that a table never stores. */
 emb_status emb_restore_rows(emb_session *session, emb_table *table, const emb_piece *piece);
 
+/* Notes a hash of the image that a table was just built from. It holds until the table changes. */
+void emb_table_set_origin(emb_session *session, emb_table *table, uint64_t origin);
+bool emb_table_is_as_restored(emb_session *session, emb_table *table, uint64_t origin);
+
 /* Sizes an empty draft's index for `rows`, which saves growing it on the way. */
 emb_status emb_table_expect(emb_session *session, emb_table *table, size_t rows);
 

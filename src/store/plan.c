@@ -146,6 +146,10 @@ emb_status emb_plan_make(emb_plan *self)
         self->is_idle = true;
         return EMB_OK;
     }
+    int64_t sent_us = self->session->first_sent_us;
+    if (self->batch.has_mark && sent_us && sent_us <= self->table->swapped_us)
+        return emb_fail(&self->session->error, EMB_ERR,
+                        "this write was first sent before the table was restored or swapped");
     find_rows(self);
     if (self->record.kind == EMB_RECORD_DELETE)
         self->result = (int64_t)(self->batch.ids.count - self->missing);

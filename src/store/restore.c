@@ -1,5 +1,6 @@
 /* Rebuilding a table from what an image said. That comes from a file, so nothing is taken on trust.
  */
+#include "base/clock.h"
 #include "store/table.h"
 #include "tensor/literal.h"
 
@@ -114,6 +115,11 @@ static emb_status furnish(emb_session *session, emb_table *table, emb_outline *o
     EMB_TRY(text_field(outline, "source", &source, error));
     emb_table_set_source(table, source.data);
     EMB_TRY(count_field(outline, "updates", 0, &table->updates, error));
+    uint64_t swapped_us = 0;
+    if (emb_outline_field(outline, "swapped_us"))
+        EMB_TRY(count_field(outline, "swapped_us", 1, &swapped_us, error));
+    /* It may be from a machine whose clock is ahead. */
+    table->swapped_us = EMB_MIN((int64_t)swapped_us, emb_clock_unix_us());
     if (emb_keeps_stamps(&table->spec.limits))
         EMB_TRY(restore_clock(table, outline, error));
     EMB_TRY(order_columns(table, outline, error));
@@ -154,4 +160,19 @@ emb_status emb_restore_rows(emb_session *session, emb_table *table, const emb_pi
     }
     int64_t result;
     return emb_table_write(session, table, &record, &result);
+}
+
+void emb_table_set_origin(emb_session *session, emb_table *table, uint64_t origin)
+{
+    emb_table_lock(session, table);
+    table->origin = origin + table->version;
+    emb_table_unlock(table);
+}
+
+bool emb_table_is_as_restored(emb_session *session, emb_table *table, uint64_t origin)
+{
+    emb_table_lock(session, table);
+    bool is_same = table->origin == origin + table->version;
+    emb_table_unlock(table);
+    return is_same;
 }

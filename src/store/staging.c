@@ -1,6 +1,26 @@
 #include "store/staging.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+
 #include "store/table.h"
+
+emb_status emb_staged_token(uint64_t *token, emb_error *error)
+{
+    if (getentropy(token, sizeof *token) != 0)
+        return emb_fail(error, EMB_ERR, "the kernel gave no random name");
+    return EMB_OK;
+}
+
+emb_staged_name emb_staged_name_of(uint64_t token, uint64_t number)
+{
+    emb_staged_name name;
+    /* With no precision, 0 has no digits. */
+    (void)snprintf(name.text, sizeof name.text, EMB_STAGED_PREFIX "%016" PRIx64 ":%.0" PRIu64,
+                   token, number);
+    return name;
+}
 
 void emb_staged_drop(emb_session *session, const char *prefix)
 {

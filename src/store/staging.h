@@ -22,8 +22,16 @@ static inline bool emb_name_is_unlisted(const char *name)
     return emb_name_is_staged(emb_bytes_of(name)) || strcmp(name, EMB_PREDICTOR_TABLE) == 0;
 }
 
-/* Drops the staged tables whose names begin with `prefix`. One that cannot be dropped, because the
- * journal has failed, stays until the next start. */
+typedef struct emb_staged_name {
+    char text[64];
+} emb_staged_name;
+
+/* A builder's tables are named for its random token, and numbered from 1. With a `number` of 0,
+ * this gives the prefix that they share. */
+emb_status emb_staged_token(uint64_t *token, emb_error *error);
+emb_staged_name emb_staged_name_of(uint64_t token, uint64_t number);
+
+/* Drops the staged tables whose names begin with `prefix`, even if the journal has failed. */
 void emb_staged_drop(emb_session *session, const char *prefix);
 
 /* Makes an empty table called `name` from an encoded outline, and journals that. */

@@ -30,7 +30,8 @@ typedef struct emb_session {
     void (*will_block)(struct emb_session *session);
     uint64_t journal_position; /* the journal's note of the last record that this session added */
     uint64_t names_seen;       /* the catalog's version when the session last looked a table up */
-    unsigned exclusions;       /* how many emb_store_exclude calls are open */
+    int64_t first_sent_us; /* of a write with ONCE that is known to be late: a Unix time; else 0 */
+    unsigned exclusions;   /* how many emb_store_exclude calls are open */
     bool in_transaction;
     bool more_follows; /* before any reply goes out, so the journal may gather several records */
     bool hides_names;  /* it is changing the catalog, so others wait to look a name up */

@@ -75,7 +75,9 @@ struct emb_table {
     emb_admission admission;
     emb_image *image;
     emb_history history;
-    uint64_t updates; /* how many records have done arithmetic; it seeds their rounding */
+    uint64_t updates;   /* how many records have done arithmetic; it seeds their rounding */
+    int64_t swapped_us; /* the Unix time at which it was last swapped in, or 0 */
+    uint64_t origin;    /* see emb_table_set_origin; it includes the version at that time */
 };
 
 void emb_table_pin(emb_table *table);
@@ -145,6 +147,9 @@ size_t emb_table_saved_columns(const emb_table *table);
 
 /* Under the lock: call it before changing or freeing a row, if the table has an image. */
 void emb_image_preserve(emb_image *image, uint32_t row_number);
+
+/* The same, before a column changes in every row. */
+void emb_image_preserve_column(emb_image *image, size_t column);
 
 /* Room for `rows` rows of the first `column_count` columns, and a way to fill it. */
 size_t emb_piece_row_bytes(const emb_table *table, size_t column_count);

@@ -2,12 +2,15 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 import embstore
+from client.proxy import Cut, Proxy, unchanged
 from support.threads import meanwhile
+from support.wait import wait_until
 
 
 def test_an_open_table_follows_a_restore(store, table):
@@ -19,6 +22,61 @@ def test_an_open_table_follows_a_restore(store, table):
     assert table.get([1]).tolist() == [[1, 2]]
     assert store.list_checkpoints() == ["c"]
     assert [store.drop_checkpoint("c"), store.drop_checkpoint("c")] == [True, False]
+
+
+@pytest.mark.parametrize("then", ["nothing", "kill", "restart"])
+def test_a_write_that_was_lost_before_a_restore_is_not_applied_after_it(server, store, table, then):
+    store.save_checkpoint("c")
+
+    def lose_it_and_restore(_):
+        proxy.requests = unchanged
+        server.raw().call("EMB.CHECKPOINT", "RESTORE", "c")
+        if then == "kill":
+            server.kill()
+            server.start()
+        elif then == "restart":
+            server.restart()
+        raise Cut
+
+    def lose_it(_):
+        proxy.requests = unchanged
+        raise Cut
+
+    def resend_a_later_one():
+        """One that is within a round trip of the restore is refused too."""
+        proxy.requests = lose_it
+        with suppress(embstore.Error):
+            remote.merge([1], [[2, 2]])
+            return True
+
+    with Proxy(server) as proxy, embstore.connect(proxy.address, shared_memory="off") as trainer:
+        remote = trainer.table("t")
+        remote.peek([1])  # so that the next request is the write
+        proxy.requests = lose_it_and_restore
+        with pytest.raises(embstore.Error, match="before the table was restored"):
+            remote.merge([1], [[1, 1]])
+        wait_until(resend_a_later_one)
+    assert table.peek([1]).tolist() == [[2, 2]]
+
+
+def test_a_read_that_fails_because_of_a_swap_is_repeated(store):
+    def swap(model):
+        store.create("new", dim=1, init="none").mset([model], [[model]])
+        store.swap_in({"new": "t"})
+        return model
+
+    models = [swap(1)]
+    table = store.table("t")
+
+    def read():
+        id_ = models[-1]
+        if id_ == 1:
+            models.append(swap(2))
+        return table.peek(id_).item()
+
+    assert store.from_one_model([table], read) == 2
+    with pytest.raises(embstore.RequestError):
+        store.from_one_model([table], lambda: table.peek(1))
 
 
 def test_changes_come_as_arrays_until_a_resync(store, table):

@@ -140,6 +140,26 @@ def test_a_write_resent_from_before_a_restore_is_not_applied(server, client, tab
     assert table.count() == 1
 
 
+def test_ifchanged_repeats_a_restore_only_after_a_change(client):
+    def restores(name):
+        before = client.execute_command("EMB.VERSION", "a")
+        checkpoint(client, "RESTORE", name, "IFCHANGED")
+        return client.execute_command("EMB.VERSION", "a") != before
+
+    saved, _ = saved_then_changed(client)
+    checkpoint(client, "SAVE", "d")
+    assert [restores(name) for name in "ccddc"] == [True, False, True, False, True]
+    for change in "DEL b 1", "ALTER b LR 1", "DROP b":
+        client.execute_command(*f"EMB.{change}".split())
+        assert restores("c")
+        assert everything(client) == saved
+    two_tables(client, 3)
+    checkpoint(client, "DROP", "c")
+    checkpoint(client, "SAVE", "c")
+    checkpoint(client, "RESTORE", "d")
+    assert restores("c")
+
+
 def test_a_damaged_checkpoint_changes_nothing(server, client):
     _, changed = saved_then_changed(client)
     flip(server.dir / "checkpoints/c/1.safetensors", -3)
@@ -239,3 +259,67 @@ def test_another_server_starts_from_a_checkpoint(server, client, start_server):
     saved, _ = saved_then_changed(client)
     other = start_server("--load-snapshot", server.dir / "checkpoints/c")
     assert everything(other.client()) == saved
+
+
+def wait_for_writes(client):
+    wait_until(lambda: client.info("persistence")["aof_last_write_status"] == "ok")
+
+
+def test_a_restore_that_fills_the_disk_keeps_no_memory(new_server):
+    disk = Disk(new_server())
+    client = disk.server.start().client()
+    Table.create(client, "t", 256).get(np.arange(5000))
+    checkpoint(client, "SAVE", "c")
+    before = client.info("memory")["used_memory_dataset"]
+    disk.rule(FAIL, "write", path="log-", only=4)
+    with pytest.raises(ResponseError, match="MISCONF"):
+        checkpoint(client, "RESTORE", "c")
+    assert client.info("memory")["used_memory_dataset"] < before + 65536
+    wait_for_writes(client)
+    checkpoint(client, "RESTORE", "c")
+    restored = everything(client)
+    disk.server.kill()
+    assert everything(disk.server.start().client()) == restored
+
+
+def test_a_restore_whose_log_cannot_be_synced_is_saved_by_a_snapshot(new_server):
+    disk = Disk(new_server("--appendfsync", "no"), power_cuts=True)
+    client = disk.server.start().client()
+    saved, _ = saved_then_changed(client)
+    disk.rule(FAIL, "sync", path="log-0")
+    checkpoint(client, "RESTORE", "c")
+    assert disk.matched
+    disk.server.kill()
+    disk.cut_power()
+    assert everything(disk.server.start().client()) == saved
+
+
+def test_a_restore_that_cannot_be_made_durable_says_so(new_server):
+    disk = Disk(new_server("--appendfsync", "no"), power_cuts=True)
+    client = disk.server.start().client()
+    saved, changed = saved_then_changed(client)
+    client.save()
+    disk.rule(FAIL, "sync")
+    with pytest.raises(ResponseError, match=r"MISCONF.*a crash may undo the restore"):
+        checkpoint(client, "RESTORE", "c")
+    assert everything(client) == saved
+    disk.server.kill()
+    disk.cut_power()
+    assert everything(disk.server.start().client()) in (saved, changed)
+
+
+def test_the_programs_are_no_table_to_save_or_swap(client, table):
+    client.execute_command("EMB.PREPARE", "p", "t[i]")
+    with pytest.raises(ResponseError, match="reserved"):
+        checkpoint(client, "SAVE", "c", "t", "\x1fpredictors", "t")
+    with pytest.raises(ResponseError, match="reserved"):
+        client.execute_command("EMB.SWAPIN", "t", "\x1fpredictors")
+    assert client.execute_command("EMB.RUN", "p", "i", 1) == {b"result": b"[0,0]"}
+
+
+def test_a_checkpoint_of_no_tables_restores_none(server, client):
+    checkpoint(client, "SAVE", "c")
+    tables = two_tables(client, 1)
+    checkpoint(client, "RESTORE", "c")
+    server.kill()
+    assert everything(server.start().client()) == tables

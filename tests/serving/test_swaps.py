@@ -5,9 +5,11 @@ import pytest
 from redis import ResponseError
 
 from support.build import TOOL, run
+from support.disk import FAIL, Disk
 from support.folder import everything, flip, open_table
 from support.table import Table
 from support.tool import Tool
+from support.wait import wait_until
 
 
 @pytest.fixture
@@ -45,6 +47,28 @@ def test_a_swap_is_all_or_none_also_after_a_crash(server, client):
     server.kill()
     assert "'a2'" not in run(TOOL, "inspect", server.dir).stdout
     assert everything(server.start().client()) == {"a": before["a2"], "b": before["b2"]}
+
+
+def test_a_refused_swap_hands_over_no_marks(new_server):
+    disk = Disk(new_server())
+    client = disk.server.start().client()
+    old, new = (Table.create(client, name, 1, "INIT", "ZEROS") for name in ("old", "new"))
+    old.merge([1], [[1]], "ONCE", "writer", 1)
+    disk.rule(FAIL, "write", path="log-", only=1)
+    with pytest.raises(ResponseError, match="MISCONF"):
+        client.execute_command("EMB.SWAPIN", "new", "old")
+    wait_until(lambda: client.info("persistence")["aof_last_write_status"] == "ok")
+    new.merge([1], [[1]], "ONCE", "writer", 1)
+    assert new.peek([1]).item() == 1
+
+
+def test_a_snapshot_with_programs_is_swapped_in_without_them(server, client, table, serving):
+    for each, program in (client, "1 + x"), (serving.client, "2 + x"):
+        each.execute_command("EMB.PREPARE", "p", program)
+    client.save()
+    serving.run("import", "--replace", server.dir / "snapshot-1")
+    assert serving.client.execute_command("EMB.LIST") == [b"a", b"t"]
+    assert float(serving.client.execute_command("EMB.RUN", "p", "x", 1)[b"result"]) == 3
 
 
 def test_an_exported_checkpoint_is_swapped_in_whole(trainer, serving):

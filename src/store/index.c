@@ -2,7 +2,8 @@
 
 /* Loads, in percent of the slots. Growth begins at the first, aims at the second, and is done by
  * the third. Fuller is smaller, but more ids then lie past their home, at a cache miss each. */
-enum { BEGIN_LOAD = 70, GROWN_LOAD = 45, FINISH_LOAD = 80, FEWEST_BUCKETS = 4, MOVE_BATCH = 1024 };
+enum { BEGIN_LOAD = 70, GROWN_LOAD = 45, FINISH_LOAD = 80 };
+enum { FEWEST_BUCKETS = 4, STEP_BUCKETS = 4096, MOVE_BATCH = 1024 };
 
 static size_t segment_count(const emb_index_shape *index)
 {
@@ -50,6 +51,7 @@ static void discard_next(emb_table *table)
     discard(table, table->lens.shape.next_index, table->index.next_books, 0);
     table->lens.shape.next_index = (emb_index_shape){0};
     table->index.next_books = (emb_index_books){0};
+    table->index.copied_count = 0;
 }
 
 static emb_status begin_next(emb_table *table, uint64_t ids, emb_error *error)
@@ -99,7 +101,7 @@ static void adopt_next(emb_table *table)
     discard(table, old, old_books, first_left);
 }
 
-static void place(emb_table *table, emb_home home, uint64_t hash, uint32_t row_number)
+static emb_bucket *place(emb_table *table, emb_home home, uint64_t hash, uint32_t row_number)
 {
     emb_path path = emb_path_from(table->lens.region, home);
     unsigned empty;
@@ -111,6 +113,39 @@ static void place(emb_table *table, emb_home home, uint64_t hash, uint32_t row_n
     path.bucket->tags[slot] = emb_tag(hash);
     emb_bucket_close(table->descriptor, path.bucket);
     ++*load_of(table, home);
+    return path.bucket;
+}
+
+static void displace(emb_table *table, emb_home home, uint32_t row_number)
+{
+    for (emb_path path = emb_path_from(table->lens.region, home);; emb_path_advance(&path)) {
+        emb_bucket *bucket = path.bucket;
+        for (int slot = 0; slot < EMB_BUCKET_SLOTS; slot++) {
+            if (bucket->rows[slot] != row_number || !bucket->tags[slot])
+                continue;
+            emb_bucket_open(bucket);
+            bucket->tags[slot] = 0;
+            emb_bucket_close(table->descriptor, bucket);
+            --*load_of(table, home);
+            return;
+        }
+        bucket->overflow -= bucket->overflow < UINT16_MAX;
+    }
+}
+
+/* What was placed before a jam stays unseen, since its segment never moves. */
+static void place_in_next(emb_table *table, uint64_t hash, uint32_t row_number)
+{
+    emb_home home = emb_home_in(&table->lens.shape.next_index, hash);
+    table->index.jammed |= is_full(table, home);
+    if (!table->index.jammed)
+        place(table, home, hash, row_number);
+}
+
+static bool is_copied(const emb_index *index, const emb_bucket *bucket)
+{
+    return (uintptr_t)bucket - (uintptr_t)index->copied < index->copied_count * sizeof *bucket &&
+           !index->jammed;
 }
 
 /* Chance never fills one segment ahead of the others; only ids chosen by their hashes can. */
@@ -119,8 +154,7 @@ static emb_status uneven(emb_error *error)
     return emb_fail(error, EMB_OOM, "these ids crowd one part of the table's index");
 }
 
-static emb_status move_rows(emb_table *table, const uint32_t *numbers, size_t count,
-                            emb_error *error)
+static void copy_rows(emb_table *table, const uint32_t *numbers, size_t count)
 {
     enum { AHEAD = 48 };
     int64_t ids[MOVE_BATCH];
@@ -132,25 +166,17 @@ static emb_status move_rows(emb_table *table, const uint32_t *numbers, size_t co
             ids[i - AHEAD] = emb_row_id(emb_row_at(&table->lens, numbers[i - AHEAD]));
     }
     emb_hash_ids((emb_ids){ids, count}, table->lens.shape.hash_seed, hashes);
-    for (size_t i = 0; i < count; i++) {
-        emb_home home = emb_home_in(&table->lens.shape.next_index, hashes[i]);
-        /* What was placed so far stays unseen, and harmless as long as no row is ever added. */
-        table->index.jammed = is_full(table, home);
-        if (table->index.jammed)
-            return uneven(error);
-        place(table, home, hashes[i], numbers[i]);
-    }
-    return EMB_OK;
+    for (size_t i = 0; i < count; i++)
+        place_in_next(table, hashes[i], numbers[i]);
 }
 
-static emb_status copy_segment(emb_table *table, const emb_bucket *buckets, size_t bucket_count,
-                               emb_error *error)
+static void copy_buckets(emb_table *table, const emb_bucket *buckets, size_t bucket_count)
 {
     uint32_t numbers[MOVE_BATCH];
     size_t count = 0;
     for (const emb_bucket *bucket = buckets; bucket < buckets + bucket_count; bucket++) {
         if (count > MOVE_BATCH - EMB_BUCKET_SLOTS) {
-            EMB_TRY(move_rows(table, numbers, count, error));
+            copy_rows(table, numbers, count);
             count = 0;
         }
         for (int slot = 0; slot < EMB_BUCKET_SLOTS; slot++) {
@@ -158,60 +184,65 @@ static emb_status copy_segment(emb_table *table, const emb_bucket *buckets, size
             count += bucket->tags[slot] != 0;
         }
     }
-    return move_rows(table, numbers, count, error);
+    copy_rows(table, numbers, count);
 }
 
-static emb_status move_segment(emb_table *table, emb_error *error)
+static emb_status take_step(emb_table *table, emb_error *error)
 {
     emb_shape *shape = &table->lens.shape;
-    size_t old_count = segment_count(&shape->index);
-    size_t moved = shape->moved_segments + 1;
-    uint64_t segment = segment_list(table, &shape->index)[moved - 1];
-    EMB_TRY(copy_segment(table, emb_region_at(table->lens.region, segment),
-                         emb_segment_buckets(&shape->index), error));
-    if (moved == old_count) {
+    emb_index *index = &table->index;
+    uint64_t segment = segment_list(table, &shape->index)[shape->moved_segments];
+    size_t left = emb_segment_buckets(&shape->index) - index->copied_count;
+    size_t count = EMB_MIN(left, (size_t)STEP_BUCKETS);
+    index->copied = emb_region_at(table->lens.region, segment);
+    copy_buckets(table, index->copied + index->copied_count, count);
+    if (index->jammed)
+        return uneven(error);
+    index->copied_count = count < left ? index->copied_count + count : 0;
+    if (count < left)
+        return EMB_OK;
+    if (shape->moved_segments + 1 == segment_count(&shape->index)) {
         adopt_next(table);
         return EMB_OK;
     }
-    shape->moved_segments = moved;
+    shape->moved_segments++;
     emb_table_show(table);
     emb_table_give_shared(table, segment, segment_bytes(&shape->index));
     return EMB_OK;
 }
 
-/* How many segments should have moved by the time that the table holds `ids`. */
-static size_t segments_due(const emb_index_shape *index, uint64_t ids)
+/* How many buckets should have been copied by the time that the table holds `ids`. */
+static uint64_t buckets_due(const emb_index_shape *index, uint64_t ids)
 {
     uint64_t begin = ids_at_load(index, BEGIN_LOAD);
     uint64_t span = ids_at_load(index, FINISH_LOAD) - begin;
-    return ids > begin ? (EMB_MIN(ids - begin, span) * segment_count(index) + span - 1) / span : 0;
+    return ids > begin ? (EMB_MIN(ids - begin, span) * index->bucket_count + span - 1) / span : 0;
 }
 
-static bool is_behind(const emb_shape *shape, uint64_t ids)
+static bool is_behind(const emb_table *table, uint64_t ids)
 {
-    return segments_due(&shape->index, ids) > shape->moved_segments;
+    const emb_shape *shape = &table->lens.shape;
+    return buckets_due(&shape->index, ids) >
+           shape->moved_segments * EMB_SEGMENT_BUCKETS + table->index.copied_count;
 }
 
-static emb_status catch_up(emb_table *table, uint64_t ids, emb_error *error)
+/* Makes the segments that the buckets due will need. */
+static emb_status prepare_next(emb_table *table, uint64_t ids, emb_error *error)
 {
     const emb_shape *shape = &table->lens.shape;
     if (!shape->next_index.bucket_count)
         EMB_TRY(begin_next(table, ids, error));
-    size_t due = segments_due(&shape->index, ids);
+    size_t due = segment_count(&(emb_index_shape){.bucket_count = buckets_due(&shape->index, ids)});
     size_t old_count = segment_count(&shape->index);
     /* Both indexes are in hash order, so this much of the old reaches as far into the new. */
-    EMB_TRY(make_segments(
-        table, (due * segment_count(&shape->next_index) + old_count - 1) / old_count, error));
-    for (size_t segment = shape->moved_segments; segment < due; segment++)
-        EMB_TRY(move_segment(table, error));
-    return EMB_OK;
+    return make_segments(
+        table, (due * segment_count(&shape->next_index) + old_count - 1) / old_count, error);
 }
 
 bool emb_index_has_long_work(const emb_table *table, size_t extra)
 {
-    const emb_shape *shape = &table->lens.shape;
-    return shape->index.bucket_count > EMB_SEGMENT_BUCKETS / 8 &&
-           is_behind(shape, table->rows.count + extra);
+    return table->lens.shape.index.bucket_count > STEP_BUCKETS &&
+           is_behind(table, table->rows.count + extra);
 }
 
 emb_status emb_index_reserve(emb_table *table, size_t extra, emb_error *error)
@@ -219,8 +250,9 @@ emb_status emb_index_reserve(emb_table *table, size_t extra, emb_error *error)
     const emb_shape *shape = &table->lens.shape;
     uint64_t ids = table->rows.count + extra;
     emb_status status = table->index.jammed ? uneven(error) : EMB_OK;
-    while (status == EMB_OK && is_behind(shape, ids))
-        status = catch_up(table, ids, error);
+    while (status == EMB_OK && is_behind(table, ids))
+        if ((status = prepare_next(table, ids, error)) == EMB_OK)
+            status = take_step(table, error);
     if (status != EMB_OK && shape->moved_segments == 0)
         discard_next(table);
     return status;
@@ -274,17 +306,15 @@ size_t emb_index_find(const emb_table *table, emb_ids ids, const uint64_t *hashe
 
 void emb_index_insert(emb_table *table, uint64_t hash, uint32_t row_number)
 {
-    place(table, emb_home_of(&table->lens.shape, hash), hash, row_number);
+    emb_bucket *bucket = place(table, emb_home_of(&table->lens.shape, hash), hash, row_number);
+    if (is_copied(&table->index, bucket))
+        place_in_next(table, hash, row_number);
 }
 
 void emb_index_remove(emb_table *table, uint64_t hash, const emb_hit *hit)
 {
-    emb_bucket_open(hit->bucket);
-    hit->bucket->tags[hit->slot] = 0;
-    emb_bucket_close(table->descriptor, hit->bucket);
-    emb_home home = emb_home_of(&table->lens.shape, hash);
-    emb_path path = emb_path_from(table->lens.region, home);
-    for (; path.bucket != hit->bucket; emb_path_advance(&path))
-        path.bucket->overflow -= path.bucket->overflow < UINT16_MAX;
-    --*load_of(table, home);
+    uint32_t row_number = emb_hit_number(hit);
+    displace(table, emb_home_of(&table->lens.shape, hash), row_number);
+    if (is_copied(&table->index, hit->bucket))
+        displace(table, emb_home_in(&table->lens.shape.next_index, hash), row_number);
 }

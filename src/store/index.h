@@ -1,7 +1,7 @@
 /* The writer's side of the index from ids to row numbers. Under the table's lock.
  *
- * The index grows without a stall: a larger one is begun while there is still room, and takes the
- * ids over a segment at a time, in step with the inserts. */
+ * The index grows without a stall: a larger one is begun while there is still room, and buckets are
+ * copied to it in step with the inserts. Readers go over to it a whole segment at a time. */
 #ifndef EMB_STORE_INDEX_H
 #define EMB_STORE_INDEX_H
 
@@ -16,7 +16,10 @@ typedef struct emb_index_books {
 
 typedef struct emb_index {
     emb_index_books books, next_books;
-    bool jammed;
+    /* The buckets copied so far, of the next segment to move. Changes to them are made twice. */
+    const emb_bucket *copied;
+    size_t copied_count;
+    bool jammed; /* the larger index had no room for an id, and will take no more segments */
 } emb_index;
 
 /* Gives a new table its first, tiny index. */

@@ -1,4 +1,4 @@
-/* What snapshots, logs and loads have in common. docs/format.md describes the bytes. */
+/* What snapshots, logs and loads have in common. docs/formats.md describes the bytes. */
 #ifndef EMB_PERSIST_COMMON_H
 #define EMB_PERSIST_COMMON_H
 

@@ -1,4 +1,4 @@
-/* Makes initial values. Frozen: docs/initializers.md gives the algorithm. */
+/* Makes initial values. Frozen: docs/formats.md gives the algorithm. */
 #include "tensor/init.h"
 
 #include "tensor/kernels/kernels.h"

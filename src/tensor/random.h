@@ -1,4 +1,4 @@
-/* The keys of counter-based random numbers. Frozen: see docs/initializers.md. */
+/* The keys of counter-based random numbers. Frozen: see docs/formats.md. */
 #ifndef EMB_TENSOR_RANDOM_H
 #define EMB_TENSOR_RANDOM_H
 

@@ -26,7 +26,7 @@ def test_redis_py_gets_the_same_rows_in_five_lines(server, store):
 
 def test_the_pytorch_example_learns():
     names = {}
-    exec(examples("pytorch.md")[0], names)
+    exec(next(text for text in examples("python.md") if "torch" in text), names)
     with names["store"]:
         assert names["items"].info()["step"] == 100
         assert names["loss"] < 0.01

@@ -1,4 +1,4 @@
-"""Initial values are those of docs/initializers.md, bit for bit, and stay so."""
+"""Initial values are those of docs/formats.md, bit for bit, and stay so."""
 
 import hashlib
 import math

@@ -1,5 +1,5 @@
 /* Random f32 lanes from a row's key: initial values, and stochastic rounding. Frozen: see
- * docs/initializers.md. */
+ * docs/formats.md. */
 #ifndef EMB_TENSOR_KERNELS_RANDOM_H
 #define EMB_TENSOR_KERNELS_RANDOM_H
 

@@ -42,6 +42,11 @@ static inline emb_bytes emb_bytes_of(const char *string)
     return (emb_bytes){string, strlen(string)};
 }
 
+static inline bool emb_bytes_equal(emb_bytes one, emb_bytes other)
+{
+    return one.size == other.size && (!one.size || memcmp(one.data, other.data, one.size) == 0);
+}
+
 /* Whether `text` is `keyword`, in any case. */
 static inline bool emb_bytes_is(emb_bytes text, const char *keyword)
 {

@@ -25,6 +25,18 @@ emb_status emb_error_prefix(emb_error *error, const char *format, ...)
     return emb_fail(error, cause.code, "%s: %s", context, cause.message);
 }
 
+emb_status emb_error_suffix(emb_error *error, const char *format, ...)
+{
+    char advice[sizeof error->message];
+    size_t used = strlen(error->message);
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(advice, sizeof advice, format, args);
+    va_end(args);
+    (void)snprintf(error->message + used, sizeof error->message - used, "; %s", advice);
+    return error->code;
+}
+
 const char *emb_status_name(emb_status code)
 {
     static const char *const names[] = {

@@ -10,8 +10,7 @@ typedef struct emb_error {
     char message[1024];
 } emb_error;
 
-/* Begins the message of an EMB_MISCONF that, unlike other errors, does not mean "nothing changed".
- */
+/* Begins the message of the one EMB_MISCONF that does not mean "nothing changed". */
 #define EMB_UNCONFIRMED "unconfirmed, though perhaps applied"
 
 /* Returns from the calling function unless `call` gives EMB_OK. */
@@ -30,6 +29,10 @@ void emb_error_set(emb_error *error, emb_status code, const char *format, ...)
 
 /* Puts "CONTEXT: " before the message, and returns the error's code. */
 emb_status emb_error_prefix(emb_error *error, const char *format, ...)
+    __attribute__((format(printf, 2, 3), cold));
+
+/* The same, but puts "; ADVICE" after it. */
+emb_status emb_error_suffix(emb_error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3), cold));
 
 /* "ERR", "NOTABLE" and so on. */

@@ -8,7 +8,7 @@
 #include "cli/transfer.h"
 #include "client/address.h"
 #include "formats/feed.h"
-#include "formats/input.h"
+#include "formats/fields.h"
 #include "tensor/literal.h"
 
 enum { PAGE = 1000, TIMEOUT_S = 30 };

@@ -1,4 +1,5 @@
 /* Our own snapshot as a format: all that a table holds. */
+#include "base/choices.h"
 #include "cli/transfer.h"
 #include "formats/writer.h"
 #include "persist/snapshot.h"
@@ -13,8 +14,7 @@ static const char *name_at(const emb_manifest *manifest, size_t index)
 static emb_status choose_table(emb_job *job, const emb_manifest *manifest, size_t *index)
 {
     const char *asked = job->hints[EMB_HINT_TENSOR];
-    char list[sizeof job->error->message / 2] = "none";
-    size_t used = 0;
+    emb_choices list = {.text = "none"};
     size_t candidates = 0;
     for (size_t i = 0; i < manifest->count; i++) {
         emb_bytes name = emb_bytes_of(name_at(manifest, i));
@@ -24,14 +24,12 @@ static emb_status choose_table(emb_job *job, const emb_manifest *manifest, size_
         candidates++;
         if (strcmp(name.data, asked ? asked : job->table) == 0)
             return EMB_OK;
-        if (used < sizeof list)
-            used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "",
-                                     EMB_QUOTE(name));
+        emb_choices_add(&list, "%s", EMB_QUOTE(name));
     }
     if (candidates == 1 && !asked)
         return EMB_OK;
     return emb_fail(job->error, EMB_ERR, "%s: expected --tensor to name one of its tables: %s",
-                    job->path, list);
+                    job->path, list.text);
 }
 
 typedef struct meter {

@@ -145,9 +145,8 @@ static emb_status settle(emb_transfer *self, const char **given)
         return emb_format_admit(self->format, job, self->is_export);
     if (given[FLAG_FORMAT])
         return error->code;
-    emb_error cause = *error;
-    return emb_fail(error, EMB_ERR, "%s: %s; add --format",
-                    strstr(job->path, "://") ? "the address" : job->path, cause.message);
+    emb_error_suffix(error, "add --format");
+    return emb_error_prefix(error, "%s", strstr(job->path, "://") ? "the address" : job->path);
 }
 
 emb_status emb_transfer_run(char **words, bool is_export, emb_status (*work)(emb_transfer *),

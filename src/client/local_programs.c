@@ -9,8 +9,7 @@
 static emb_table_handle *handle_for(emb_client *client, emb_bytes name)
 {
     emb_table_handle *table = client->tables;
-    while (table && (table->dim || table->name.size != name.size ||
-                     memcmp(table->name.data, name.data, name.size) != 0))
+    while (table && (table->dim || !emb_bytes_equal(table->name, name)))
         table = table->next;
     if (table || emb_handle_make(client, name, &(emb_table_stats){0}, &table) == EMB_OK)
         return table;

@@ -134,6 +134,5 @@ bool emb_param_at(const emb_param *const *params, size_t index, emb_param *param
 
 /* Writes `EMB.GET table (id ... | BLOB ids) [AS dtype]`, or one parameter's part of that. */
 void emb_command_print_usage(const emb_command_spec *command, FILE *out);
-void emb_param_print_usage(const emb_param *param, FILE *out);
 
 #endif

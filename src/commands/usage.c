@@ -28,16 +28,18 @@ bool emb_param_at(const emb_param *const *params, size_t index, emb_param *param
     return false;
 }
 
+static void print_param(const emb_param *param, FILE *out);
+
 static void print_list(const emb_param *const *params, const char *between, FILE *out)
 {
     emb_param param;
     for (size_t i = 0; emb_param_at(params, i, &param); i++) {
         (void)fputs(i ? between : "", out);
-        emb_param_print_usage(&param, out);
+        print_param(&param, out);
     }
 }
 
-void emb_param_print_usage(const emb_param *param, FILE *out)
+static void print_param(const emb_param *param, FILE *out)
 {
     bool is_choice = param->type == EMB_PARAM_ONEOF;
     const char *brackets = param->optional ? "[]" : is_choice && !param->token ? "()" : "";

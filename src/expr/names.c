@@ -1,12 +1,12 @@
 /* The names in a program. */
+#include "base/choices.h"
 #include "expr/program.h"
 #include "tensor/convert.h"
 
 emb_name *emb_names_find(const emb_names *names, emb_bytes text)
 {
     emb_name *name = names->first;
-    while (name &&
-           (name->text.size != text.size || memcmp(name->text.data, text.data, text.size) != 0))
+    while (name && !emb_bytes_equal(name->text, text))
         name = name->next;
     return name;
 }
@@ -16,12 +16,10 @@ emb_name *emb_names_get(const emb_names *names, emb_bytes text, const char *kind
     emb_name *found = emb_names_find(names, text);
     if (found)
         return found;
-    char list[256] = "it has none";
-    size_t used = 0;
-    for (const emb_name *name = names->first; name && used < sizeof list; name = name->next)
-        used += (size_t)snprintf(list + used, sizeof list - used, "%s%.*s", used ? ", " : "",
-                                 (int)name->text.size, name->text.data);
-    emb_error_set(error, EMB_ERR, "expected %s of the program (%s), got %s", kind, list,
+    emb_choices list = {.text = "it has none"};
+    for (const emb_name *name = names->first; name; name = name->next)
+        emb_choices_add(&list, "%.*s", (int)name->text.size, name->text.data);
+    emb_error_set(error, EMB_ERR, "expected %s of the program (%s), got %s", kind, list.text,
                   EMB_QUOTE(text));
     return NULL;
 }

@@ -224,8 +224,7 @@ const emb_operator emb_operators[] = {
 
 static bool is_named(const char *own, emb_bytes name)
 {
-    return own && *own == *name.data && strlen(own) == name.size &&
-           memcmp(own, name.data, name.size) == 0;
+    return own && *own == *name.data && emb_bytes_equal(emb_bytes_of(own), name);
 }
 
 const emb_operator *emb_operator_find(emb_bytes name)

@@ -27,8 +27,7 @@ emb_bytes emb_predictor_name(const char *row)
 
 emb_bytes emb_predictor_program(const char *row, emb_bytes name)
 {
-    if (name.size == 0 || emb_predictor_name(row).size != name.size ||
-        memcmp(row, name.data, name.size) != 0)
+    if (name.size == 0 || !emb_bytes_equal(emb_predictor_name(row), name))
         return (emb_bytes){0};
     const char *program = row + name.size + 1;
     return (emb_bytes){program, strnlen(program, EMB_MAX_PREDICTOR_BYTES)};

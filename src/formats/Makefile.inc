@@ -4,6 +4,7 @@ libemb_formats_la_SOURCES = \
 	src/formats/csv_records.c src/formats/csv_records.h \
 	src/formats/elasticdl.c src/formats/elasticdl.h src/formats/elasticdl_read.c \
 	src/formats/feed.c src/formats/feed.h \
+	src/formats/fields.c src/formats/fields.h \
 	src/formats/file.c src/formats/file.h \
 	src/formats/format.c src/formats/format.h \
 	src/formats/input.c src/formats/input.h \

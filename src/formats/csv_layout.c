@@ -58,11 +58,6 @@ static emb_bytes without_digits(emb_bytes name)
     return name;
 }
 
-static bool are_equal(emb_bytes one, emb_bytes other)
-{
-    return one.size == other.size && memcmp(one.data, other.data, one.size) == 0;
-}
-
 static header read_header(const emb_csv *csv)
 {
     const char *wanted = csv->in.job->hints[EMB_HINT_ID_COLUMN];
@@ -78,7 +73,7 @@ static header read_header(const emb_csv *csv)
         matches("?(*[_ .-])@(id|key)?(s)", name, FNM_CASEFOLD) || matches("*[a-z]I[dD]", name, 0);
     found.stands_out =
         found.unnamed + 1 < csv->count &&
-        !are_equal(without_digits(name), without_digits(csv->cells[found.unnamed + 1]));
+        !emb_bytes_equal(without_digits(name), without_digits(csv->cells[found.unnamed + 1]));
     return found;
 }
 
@@ -93,7 +88,7 @@ static void note_disorder(const emb_csv *csv)
         emb_error ignored;
         (void)emb_id_parse((emb_bytes){own.data + own.size, name->size - own.size}, &number,
                            &ignored);
-        if (number >= 0 && number < last && are_equal(own, stem)) {
+        if (number >= 0 && number < last && emb_bytes_equal(own, stem)) {
             emb_job_note(csv->in.job, "%s: the column %s follows %s, and is read in that place",
                          csv->in.name, EMB_QUOTE(*name), EMB_QUOTE(name[-1]));
             return;

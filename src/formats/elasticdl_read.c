@@ -1,9 +1,9 @@
-#include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <libgen.h>
 #include <stdlib.h>
 
+#include "base/choices.h"
 #include "formats/elasticdl.h"
 #include "formats/feed.h"
 
@@ -71,18 +71,10 @@ static emb_status unpack(reader *self, emb_bytes bytes, Edl__Model **model)
 
 static emb_status load(reader *self, Edl__Model **model)
 {
-    emb_error *error = self->job->error;
-    emb_file file;
-    EMB_TRY(emb_file_open(&file, self->path.text, O_RDONLY, error));
-    char *bytes = file.bytes <= EMB_ELASTICDL_MAX_BYTES ? malloc(file.bytes + 1) : NULL;
-    emb_status status =
-        bytes ? emb_file_read(&file, 0, bytes, file.bytes, error)
-              : emb_fail(error, EMB_OOM, "%s: its %" PRIu64 " bytes are too many for one message",
-                         file.path, file.bytes);
-    if (status == EMB_OK)
-        status = unpack(self, (emb_bytes){bytes, file.bytes}, model);
-    free(bytes);
-    emb_file_close(&file);
+    emb_bytes bytes;
+    EMB_TRY(emb_path_get(self->path.text, EMB_ELASTICDL_MAX_BYTES, &bytes, self->job->error));
+    emb_status status = unpack(self, bytes, model);
+    free((void *)bytes.data);
     return status;
 }
 
@@ -121,15 +113,12 @@ static emb_status collect_names(reader *self, const Edl__Model *model)
 
 static emb_status list_choices(reader *self)
 {
-    char list[sizeof self->job->error->message / 2] = "nothing";
-    size_t used = 0;
-    for (void *at = json_object_iter(self->names); at && used < sizeof list;
-         at = json_object_iter_next(self->names, at))
-        used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "",
-                                 EMB_QUOTE(emb_bytes_of(json_object_iter_key(at))));
+    emb_choices list = {.text = "nothing"};
+    for (void *at = json_object_iter(self->names); at; at = json_object_iter_next(self->names, at))
+        emb_choices_add(&list, "%s", EMB_QUOTE(emb_bytes_of(json_object_iter_key(at))));
     return emb_fail(self->job->error, EMB_ERR,
                     "%s: expected the name of a tensor to read; it holds %s", self->folder.text,
-                    list);
+                    list.text);
 }
 
 /* The table's namesake, or else the only embedding table, or else the only thing there is. */

@@ -2,9 +2,6 @@
 
 #include <inttypes.h>
 
-/* Small enough to be still in the cache when the sink gets it. */
-enum { PIECE_BYTES = 512 * 1024 };
-
 emb_status emb_dim_check(uint64_t dim, emb_error *error)
 {
     if (dim < 1 || dim > EMB_MAX_DIM)
@@ -18,7 +15,7 @@ emb_status emb_feed_begin(emb_feed *feed, emb_head head)
     emb_error *error = feed->job->error;
     feed->head = head;
     feed->row_bytes = emb_row_bytes(head.recipe.dtype, head.recipe.dim);
-    feed->room = EMB_MAX(feed->room, PIECE_BYTES / (feed->row_bytes + sizeof *feed->ids) + 1);
+    feed->room = EMB_MAX(feed->room, emb_rows_per_piece(feed->row_bytes + sizeof *feed->ids));
     feed->ids = emb_scratch_take(&feed->memory, feed->room, sizeof *feed->ids, error);
     feed->values = emb_scratch_take(&feed->memory, feed->room, feed->row_bytes, error);
     return feed->ids && feed->values ? feed->sink->begin(feed->sink, &feed->head) : EMB_OOM;

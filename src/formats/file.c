@@ -1,7 +1,9 @@
 #include "formats/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <libgen.h>
@@ -106,6 +108,43 @@ emb_status emb_file_sync(const emb_file *file, emb_error *error)
 bool emb_path_exists(const char *path)
 {
     return access(path, F_OK) == 0;
+}
+
+bool emb_path_is_gzip(const char *path)
+{
+    return fnmatch("*.gz", path, FNM_CASEFOLD) == 0;
+}
+
+size_t emb_folder_find(const char *path, const char *pattern,
+                       void (*visit)(void *context, const char *name), void *context)
+{
+    size_t count = 0;
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (fnmatch(pattern, entry->d_name, FNM_PERIOD) != 0)
+            continue;
+        count++;
+        if (visit)
+            visit(context, entry->d_name);
+    }
+    if (folder)
+        closedir(folder);
+    return count;
+}
+
+emb_status emb_path_get(const char *path, size_t most_bytes, emb_bytes *data, emb_error *error)
+{
+    emb_file file;
+    EMB_TRY(emb_file_open(&file, path, O_RDONLY, error));
+    char *memory = file.bytes <= most_bytes ? malloc(file.bytes + 1) : NULL;
+    emb_status status =
+        memory ? emb_file_read(&file, 0, memory, file.bytes, error)
+               : emb_fail(error, EMB_OOM, "%s: too large, at %" PRIu64 " bytes", path, file.bytes);
+    *data = (emb_bytes){memory, file.bytes};
+    if (status != EMB_OK)
+        free(memory);
+    emb_file_close(&file);
+    return status;
 }
 
 emb_status emb_path_put(const char *path, emb_bytes data, emb_error *error)

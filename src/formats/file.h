@@ -1,5 +1,5 @@
-/* Files and folders, with reads and writes that finish or fail. Every error is EMB_IO and begins
- * with the path. What these calls create is private to its owner. */
+/* Files and folders, with reads and writes that finish or fail. Every error begins with the
+ * path. What these calls create is private to its owner. */
 #ifndef EMB_FORMATS_FILE_H
 #define EMB_FORMATS_FILE_H
 
@@ -46,6 +46,21 @@ emb_status emb_file_reserve(const emb_file *file, uint64_t offset, uint64_t byte
 emb_status emb_file_sync(const emb_file *file, emb_error *error);
 
 bool emb_path_exists(const char *path);
+
+/* Whether it stands for standard input or output. */
+static inline bool emb_path_is_standard(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+bool emb_path_is_gzip(const char *path);
+
+/* Counts the names in a folder that match `pattern`, and shows each to `visit`, if any. */
+size_t emb_folder_find(const char *path, const char *pattern,
+                       void (*visit)(void *context, const char *name), void *context);
+
+/* Reads a whole file, which the caller frees. One that is too large gives EMB_OOM. */
+emb_status emb_path_get(const char *path, size_t most_bytes, emb_bytes *data, emb_error *error);
 
 /* Makes or overwrites a file, and syncs its contents. */
 emb_status emb_path_put(const char *path, emb_bytes data, emb_error *error);

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/choices.h"
 #include "tensor/literal.h"
 
 const emb_format *const emb_file_formats[] = {EMB_FILE_FORMATS, NULL};
@@ -150,18 +151,18 @@ emb_status emb_format_find(const emb_format *const *formats, const char *name, c
     *format = name ? NULL : find_by(formats, marks_folder, path);
     if (!name && !*format)
         *format = find_by(formats, names_file, path);
-    char names[256] = "";
-    for (char *end = names; *formats; formats++) {
+    emb_choices names = {0};
+    for (; *formats; formats++) {
         if (name && strcasecmp(name, (*formats)->name) == 0)
             *format = *formats;
-        end = stpcpy(stpcpy(end, end == names ? "" : ", "), (*formats)->name);
+        emb_choices_add(&names, "%s", (*formats)->name);
     }
     if (*format)
         return EMB_OK;
     if (name)
-        return emb_fail(error, EMB_ERR, "expected a format (%s), got %s", names,
+        return emb_fail(error, EMB_ERR, "expected a format (%s), got %s", names.text,
                         EMB_QUOTE(emb_bytes_of(name)));
-    return emb_fail(error, EMB_ERR, "its name does not tell which format it has (%s)", names);
+    return emb_fail(error, EMB_ERR, "its name does not tell which format it has (%s)", names.text);
 }
 
 emb_status emb_format_admit(const emb_format *format, const emb_job *job, bool writing)

@@ -31,6 +31,12 @@ emb_options_text emb_head_options(const emb_head *head, emb_dtype dtype);
 
 emb_status emb_head_of_image(const emb_outline *image, emb_head *head, emb_error *error);
 
+/* How many rows make a piece, so that they are still in the cache when the sink gets them. */
+static inline size_t emb_rows_per_piece(size_t row_bytes)
+{
+    return EMB_MAX(512 * EMB_KIB / EMB_MAX(row_bytes, 1), 1);
+}
+
 /* `begin` comes once, then `rows` any number of times. A piece lasts only for the call, and its
  * values are unchecked. An error ends the reading. */
 typedef struct emb_row_sink emb_row_sink;

@@ -2,6 +2,7 @@
 #ifndef EMB_FORMATS_INPUT_H
 #define EMB_FORMATS_INPUT_H
 
+#include "formats/fields.h"
 #include "formats/format.h"
 
 /* Several times what the widest row takes. */
@@ -45,19 +46,5 @@ emb_status emb_input_blame(const emb_input *in, uint64_t line);
 #define emb_input_fail(in, ...)                                                                    \
     (emb_error_set((in)->job->error, EMB_ERR, __VA_ARGS__), emb_input_blame((in), (in)->line),     \
      EMB_ERR)
-
-static inline bool emb_is_blank(char byte)
-{
-    return byte == ' ' || byte == '\t' || byte == '\r';
-}
-
-emb_bytes emb_trim(emb_bytes text);
-
-/* Whether `text` is a number, finite or not. */
-bool emb_is_number(emb_bytes text);
-bool emb_is_integer(emb_bytes text);
-
-/* Whether `text` has only bytes that occur in lists of numbers, and a digit among them. */
-bool emb_looks_like_numbers(emb_bytes text);
 
 #endif

@@ -1,8 +1,6 @@
 #include "formats/outfile.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -14,30 +12,7 @@
 
 enum { BUFFER_BYTES = 256 * 1024 };
 
-bool emb_path_is_gzip(const char *path)
-{
-    return fnmatch("*.gz", path, FNM_CASEFOLD) == 0;
-}
-
-size_t emb_folder_find(const char *path, const char *pattern,
-                       void (*visit)(void *context, const char *name), void *context)
-{
-    size_t count = 0;
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (fnmatch(pattern, entry->d_name, FNM_PERIOD) != 0)
-            continue;
-        count++;
-        if (visit)
-            visit(context, entry->d_name);
-    }
-    if (folder)
-        closedir(folder);
-    return count;
-}
-
-/* A link keeps pointing at the result. The temporary name is hidden, so that no pattern finds it.
- */
+/* A link keeps pointing at the result. The temporary name is hidden from every pattern. */
 static emb_path choose_names(emb_outfile *out, const char *path)
 {
     if (!realpath(path, out->target.text))

@@ -7,18 +7,6 @@
 
 #include "formats/file.h"
 
-static inline bool emb_path_is_standard(const char *path)
-{
-    return strcmp(path, "-") == 0;
-}
-
-bool emb_path_is_gzip(const char *path);
-
-/* Counts the names in a folder that match `pattern`, and shows each to `visit` unless it is NULL.
- */
-size_t emb_folder_find(const char *path, const char *pattern,
-                       void (*visit)(void *context, const char *name), void *context);
-
 /* All zeros is closed. */
 typedef struct emb_outfile {
     emb_file file; /* under the name that it will get; for writing at offsets */

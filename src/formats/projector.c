@@ -1,5 +1,4 @@
 /* A folder for TensorBoard's projector: `tensorboard --logdir FOLDER` shows it. */
-
 #include "formats/writer.h"
 #include "tensor/literal.h"
 

@@ -1,28 +1,17 @@
 /* Finds a table's ids and values among a file's tensors. */
-#include <stdio.h>
-
+#include "base/choices.h"
+#include "formats/feed.h"
 #include "formats/safetensors.h"
 
-/* Ends the error's message with the tensors that could be a table, as many as fit. */
+/* Ends the error's message with the tensors that could be a table. */
 static emb_status list_choices(const emb_safetensors *file, emb_error *error)
 {
-    enum { LIST_BYTES = 400 };
-    char list[LIST_BYTES + 2 * sizeof(emb_quoted)] = "none";
-    size_t used = 0;
-    size_t left_out = 0;
-    for (const emb_safetensor *tensor = file->tensors; tensor < file->tensors + file->count;
-         tensor++) {
-        if (tensor->axes == 2 && used >= LIST_BYTES)
-            left_out++;
-        else if (tensor->axes == 2)
-            used += (size_t)snprintf(list + used, sizeof list - used, "%s%s [%zu, %zu]",
-                                     used ? ", " : "", EMB_QUOTE(emb_bytes_of(tensor->name)),
-                                     tensor->count, tensor->dim);
-    }
-    if (left_out)
-        (void)snprintf(list + used, sizeof list - used, " and %zu more", left_out);
-    emb_error cause = *error;
-    return emb_fail(error, EMB_ERR, "%s; its 2-D tensors are: %s", cause.message, list);
+    emb_choices list = {.text = "none"};
+    for (const emb_safetensor *each = file->tensors; each < file->tensors + file->count; each++)
+        if (each->axes == 2)
+            emb_choices_add(&list, "%s [%zu, %zu]", EMB_QUOTE(emb_bytes_of(each->name)),
+                            each->count, each->dim);
+    return emb_error_suffix(error, "its 2-D tensors are: %s", list.text);
 }
 
 static const emb_safetensor *find_only_matrix(const emb_safetensors *file)
@@ -44,10 +33,7 @@ static emb_status check_values(const emb_safetensor *values, emb_error *error)
     if (values->foreign_dtype)
         return emb_fail(error, EMB_ERR, "a table cannot hold its dtype, %s",
                         EMB_QUOTE(emb_bytes_of(values->foreign_dtype)));
-    if (values->dim < 1 || values->dim > EMB_MAX_DIM)
-        return emb_fail(error, EMB_ERR, "expected 1 to %d columns, got %zu", EMB_MAX_DIM,
-                        values->dim);
-    return EMB_OK;
+    return emb_dim_check(values->dim, error);
 }
 
 /* An "ids" of another length is taken to belong to another tensor, unless this one is "values". */

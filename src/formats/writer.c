@@ -6,18 +6,13 @@
 #include "formats/input.h"
 #include "tensor/literal.h"
 
-enum { SPOOL_PIECE_BYTES = 512 * 1024 };
-
 static emb_status add_word(emb_writer *writer, emb_bytes word)
 {
     size_t count = writer->vocab_count;
-    if ((count & (count - 1)) == 0) {
-        emb_bytes *larger = reallocarray(writer->vocab, 2 * count + 1, sizeof *larger);
-        if (!larger)
-            return emb_fail(writer->job->error, EMB_OOM, "no memory for %zu words", count);
-        writer->vocab = larger;
-    }
-    char *copy = strndup(word.data, word.size);
+    emb_bytes *vocab = writer->vocab;
+    if ((count & (count - 1)) == 0 && (vocab = reallocarray(vocab, 2 * count + 1, sizeof *vocab)))
+        writer->vocab = vocab;
+    char *copy = vocab ? strndup(word.data, word.size) : NULL;
     if (!copy)
         return emb_fail(writer->job->error, EMB_OOM, "no memory for %zu words", count);
     writer->vocab[writer->vocab_count++] = (emb_bytes){copy, word.size};
@@ -168,7 +163,7 @@ static emb_status empty_spool(emb_writer *writer)
 {
     emb_error *error = writer->job->error;
     emb_file spool = spool_file(writer);
-    size_t room = SPOOL_PIECE_BYTES / (writer->row_bytes + sizeof(int64_t)) + 1;
+    size_t room = emb_rows_per_piece(writer->row_bytes + sizeof(int64_t));
     int64_t *ids = emb_scratch_take(&writer->memory, room, sizeof *ids, error);
     char *values = emb_scratch_take(&writer->memory, room, writer->row_bytes, error);
     if (!ids || !values)

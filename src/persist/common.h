@@ -17,12 +17,6 @@ typedef struct emb_checksum {
 
 emb_checksum emb_checksum_of(uint64_t hash);
 
-/* How many rows to read at once, so that they are still in the cache when they are stored. */
-static inline size_t emb_rows_per_piece(size_t row_bytes)
-{
-    return EMB_MAX(512 * EMB_KIB / EMB_MAX(row_bytes, 1), 1);
-}
-
 /* Hears of each run of bytes read. An error ends the reading. All zeros listens to nothing. */
 typedef struct emb_progress {
     emb_status (*advance)(void *context, uint64_t bytes, emb_error *error);

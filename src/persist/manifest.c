@@ -1,6 +1,5 @@
 #include "persist/manifest.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 
 #include "formats/json.h"
@@ -183,18 +182,12 @@ static emb_status read_file(const char *folder, const char *name, emb_manifest *
                             emb_error *error)
 {
     *manifest = (emb_manifest){0};
-    emb_file file;
-    EMB_TRY(emb_file_open(&file, emb_path_of("%s/%s", folder, name).text, O_RDONLY, error));
-    char *text = file.bytes <= MAX_MANIFEST_BYTES ? malloc(file.bytes + 1) : NULL;
-    emb_status status =
-        text ? emb_file_read(&file, 0, text, file.bytes, error)
-             : emb_fail(error, EMB_OOM, "%s: too large, at %zu bytes", file.path, file.bytes);
-    if (status == EMB_OK &&
-        emb_manifest_parse((emb_bytes){text, file.bytes}, manifest, error) != EMB_OK)
-        status = emb_error_prefix(error, "%s", file.path);
-    free(text);
-    emb_file_close(&file);
-    return status;
+    emb_path path = emb_path_of("%s/%s", folder, name);
+    emb_bytes text;
+    EMB_TRY(emb_path_get(path.text, MAX_MANIFEST_BYTES, &text, error));
+    emb_status status = emb_manifest_parse(text, manifest, error);
+    free((void *)text.data);
+    return status == EMB_OK ? EMB_OK : emb_error_prefix(error, "%s", path.text);
 }
 
 emb_status emb_manifest_read(const char *folder, emb_manifest *manifest, emb_error *error)

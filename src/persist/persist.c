@@ -114,12 +114,11 @@ static emb_status recover(emb_persist *persist, emb_session *session)
     emb_baseline baseline;
     emb_chain_end end;
     if (read_folder(persist, session, &folder, &baseline, &end) != EMB_OK) {
-        emb_error cause = *error;
-        if (persist->cancelled || cause.code == EMB_OOM)
-            return cause.code;
-        return emb_fail(error, cause.code,
-                        "%s; nothing was changed, and `embstore inspect %s` shows what is good",
-                        cause.message, config->dir);
+        if (persist->cancelled || error->code == EMB_OOM)
+            return error->code;
+        return emb_error_suffix(error,
+                                "nothing was changed, and `embstore inspect %s` shows what is good",
+                                config->dir);
     }
     bool loaded;
     EMB_TRY(emb_loads_run(config, session, (emb_progress){advance, persist}, &loaded));

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/choices.h"
 #include "commands/programs.h"
 
 const int64_t emb_latency_bounds_us[] = {10,     25,     50,      100,     250,   500,
@@ -64,18 +65,17 @@ size_t emb_registry_family_size(const emb_registry *registry, const emb_entry *f
 
 static emb_entry *find_subcommand(emb_entry *family, size_t size, emb_span words, emb_error *error)
 {
-    char names[256];
-    char *end = names;
-    for (emb_entry *entry = family; entry < family + size; entry++) {
-        if (!entry->second_word)
-            continue;
-        if (words.count > 1 && emb_bytes_is(words.words[1], entry->second_word))
+    for (emb_entry *entry = family; entry < family + size; entry++)
+        if (entry->second_word && words.count > 1 &&
+            emb_bytes_is(words.words[1], entry->second_word))
             return entry;
-        end = stpcpy(stpcpy(end, end == names ? "" : ", "), entry->second_word);
-    }
+    emb_choices names = {0};
+    for (const emb_entry *entry = family; entry < family + size; entry++)
+        if (entry->second_word)
+            emb_choices_add(&names, "%s", entry->second_word);
     emb_error_set(error, EMB_ERR, "unknown subcommand %s; %.*s takes %s",
                   words.count > 1 ? EMB_QUOTE(words.words[1]) : "''", (int)family->first_word.size,
-                  family->first_word.data, names);
+                  family->first_word.data, names.text);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/choices.h"
 #include "base/words.h"
 #include "view/layout.h"
 #include "view/partition.h"
@@ -18,8 +19,7 @@ static option_set bit_of(const emb_option *option)
 
 emb_status emb_name_check(emb_bytes name, emb_error *error)
 {
-    if (name.size == strlen(EMB_PREDICTOR_TABLE) &&
-        memcmp(name.data, EMB_PREDICTOR_TABLE, name.size) == 0)
+    if (emb_bytes_equal(name, emb_bytes_of(EMB_PREDICTOR_TABLE)))
         return EMB_OK;
     if (name.size < 1 || name.size > EMB_MAX_NAME_BYTES)
         return emb_fail(error, EMB_ERR, "expected a table name of 1 to %d bytes, got %zu",
@@ -46,12 +46,11 @@ static const emb_option *find_option(emb_bytes word)
 
 static emb_status unknown_option(emb_bytes word, emb_error *error)
 {
-    char names[EMB_SPEC_TEXT_BYTES];
-    char *end = names;
+    emb_choices names = {0};
     for (const emb_option *option = emb_table_options; option->name; option++)
-        end = stpcpy(stpcpy(end, end == names ? "" : ", "), option->name);
+        emb_choices_add(&names, "%s", option->name);
     return emb_fail(error, EMB_ERR, "unknown option %s; expected one of %s", EMB_QUOTE(word),
-                    names);
+                    names.text);
 }
 
 static emb_status read_words(const emb_bytes *words, size_t count, emb_spec *spec,

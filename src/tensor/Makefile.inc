@@ -2,7 +2,6 @@ TENSOR_KERNELS = src/tensor/kernels/f32.c src/tensor/kernels/f64.c
 
 noinst_LTLIBRARIES += libemb_tensor.la
 libemb_tensor_la_SOURCES = \
-	src/tensor/choices.h \
 	src/tensor/compute.c src/tensor/compute.h \
 	src/tensor/convert.c src/tensor/convert.h \
 	src/tensor/cpu.c src/tensor/cpu.h \

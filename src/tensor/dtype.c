@@ -1,9 +1,10 @@
 #include "tensor/dtype.h"
 
-#include "tensor/choices.h"
+#include "base/choices.h"
 
 #include <float.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #define FLOAT(dtype, bytes, work_dtype, bits, exponent, max)                                       \
     .value_bytes = (bytes), .is_float = true, .wire = (dtype), .work = (work_dtype),               \
@@ -38,16 +39,17 @@ static bool is_among(emb_bytes text, const char *words)
 
 emb_status emb_dtype_parse(emb_bytes text, emb_dtype *dtype, emb_error *error)
 {
-    emb_choices choices = {""};
     for (size_t i = 0; i < EMB_DTYPE_COUNT; i++) {
         if (emb_bytes_is(text, emb_dtypes[i].name) || is_among(text, emb_dtypes[i].aliases)) {
             *dtype = (emb_dtype)i;
             return EMB_OK;
         }
     }
+    emb_choices choices = {0};
     for (size_t i = 0; i < EMB_DTYPE_COUNT; i++)
-        emb_choices_add(&choices, emb_dtypes[i].name, i, EMB_DTYPE_COUNT);
-    return emb_fail(error, EMB_ERR, "expected a dtype (%s), got %s", choices.text, EMB_QUOTE(text));
+        emb_choices_add(&choices, "%s", emb_dtypes[i].name);
+    return emb_fail(error, EMB_ERR, "expected a dtype (%s), got %s", emb_choices_either(&choices),
+                    EMB_QUOTE(text));
 }
 
 emb_dtype_description emb_dtype_describe(emb_dtype dtype)

@@ -1,7 +1,9 @@
 /* Initializers as words, and which dtypes they suit. The values are made in init_row.c. */
 #include "tensor/init.h"
 
-#include "tensor/choices.h"
+#include <stdio.h>
+
+#include "base/choices.h"
 #include "tensor/decimal.h"
 #include "tensor/literal.h"
 #include "tensor/scalar.h"
@@ -21,16 +23,16 @@ static const struct {
 
 static emb_status parse_kind(emb_bytes word, emb_init_kind *kind, emb_error *error)
 {
-    emb_choices choices = {""};
+    emb_choices choices = {0};
     for (size_t i = 0; i < EMB_COUNT_OF(kinds); i++) {
         if (emb_bytes_is(word, kinds[i].name)) {
             *kind = (emb_init_kind)i;
             return EMB_OK;
         }
-        emb_choices_add(&choices, kinds[i].name, i, EMB_COUNT_OF(kinds));
+        emb_choices_add(&choices, "%s", kinds[i].name);
     }
-    return emb_fail(error, EMB_ERR, "expected an initializer (%s), got %s", choices.text,
-                    EMB_QUOTE(word));
+    return emb_fail(error, EMB_ERR, "expected an initializer (%s), got %s",
+                    emb_choices_either(&choices), EMB_QUOTE(word));
 }
 
 static emb_status refuse(const emb_init *init, const char *expected, emb_error *error)

@@ -1,6 +1,6 @@
 #include "tensor/optimizer.h"
 
-#include "tensor/choices.h"
+#include "base/choices.h"
 #include "tensor/kernels/kernels.h"
 #include "tensor/literal.h"
 #include "tensor/scalar.h"
@@ -101,16 +101,16 @@ static const declaration optimizers[EMB_OPTIMIZER_COUNT] = {
 
 emb_status emb_optimizer_parse(emb_bytes text, emb_optimizer_kind *kind, emb_error *error)
 {
-    emb_choices choices = {""};
+    emb_choices choices = {0};
     for (size_t i = 0; i < EMB_OPTIMIZER_COUNT; i++) {
         if (emb_bytes_is(text, optimizers[i].name)) {
             *kind = (emb_optimizer_kind)i;
             return EMB_OK;
         }
-        emb_choices_add(&choices, optimizers[i].name, i, EMB_OPTIMIZER_COUNT);
+        emb_choices_add(&choices, "%s", optimizers[i].name);
     }
-    return emb_fail(error, EMB_ERR, "expected an optimizer (%s), got %s", choices.text,
-                    EMB_QUOTE(text));
+    return emb_fail(error, EMB_ERR, "expected an optimizer (%s), got %s",
+                    emb_choices_either(&choices), EMB_QUOTE(text));
 }
 
 const char *emb_optimizer_name(emb_optimizer_kind kind)

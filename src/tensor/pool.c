@@ -1,6 +1,6 @@
 #include "tensor/pool.h"
 
-#include "tensor/choices.h"
+#include "base/choices.h"
 #include "tensor/kernels/kernels.h"
 #include "tensor/scalar.h"
 
@@ -16,10 +16,11 @@ emb_status emb_pool_mode_parse(emb_bytes text, emb_pool_mode *mode, emb_error *e
             return EMB_OK;
         }
     }
-    emb_choices choices = {""};
+    emb_choices choices = {0};
     for (size_t i = 0; i < EMB_POOL_MODE_COUNT; i++)
-        emb_choices_add(&choices, mode_names[i], i, EMB_POOL_MODE_COUNT);
-    return emb_fail(error, EMB_ERR, "expected %s, got %s", choices.text, EMB_QUOTE(text));
+        emb_choices_add(&choices, "%s", mode_names[i]);
+    return emb_fail(error, EMB_ERR, "expected %s, got %s", emb_choices_either(&choices),
+                    EMB_QUOTE(text));
 }
 
 const char *emb_pool_mode_name(emb_pool_mode mode)

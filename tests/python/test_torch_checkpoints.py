@@ -1,13 +1,17 @@
 """A saved model and its tables' checkpoints."""
 
 import copy
+import multiprocessing
+from datetime import timedelta
 
 import pytest
 import safetensors.torch
 import torch
+import torch.distributed as dist
 
 import embstore
 import embstore.torch
+from support.build import SOURCE, TIMEOUT_S
 
 
 class Run:
@@ -83,7 +87,7 @@ def test_a_pickled_model_brings_its_rows_back_and_a_copy_takes_no_checkpoint(sto
 @pytest.mark.parametrize("strict", [True, False])
 def test_weights_without_their_rows_fail_to_load(store, strict):
     run = Run(store).train(range(3))
-    state = run.model.state_dict()
+    state = copy.deepcopy(run.model.state_dict())
     with embstore.torch.live():
         bare = run.model.state_dict()
     with pytest.raises(RuntimeError, match="expected the table 'users'"):
@@ -99,7 +103,7 @@ def test_weights_without_their_rows_fail_to_load(store, strict):
 
 def test_within_live_a_load_leaves_the_tables_alone(store):
     run = Run(store).train(range(3))
-    state = run.model.state_dict()
+    state = copy.deepcopy(run.model.state_dict())
     run.train([3])
     with embstore.torch.live():
         run.model.load_state_dict(state)
@@ -111,3 +115,76 @@ def test_saves_with_no_write_between_share_their_checkpoints(store):
     model.state_dict()
     assert embstore.torch.checkpoints(model.state_dict()) == set(store.list_checkpoints())
     assert len(store.list_checkpoints()) == 2
+
+
+def test_a_state_that_training_overtook_fails_to_load(store):
+    run = Run(store).train(range(3))
+    kept, copied = run.model.state_dict(), copy.deepcopy(run.model.state_dict())
+    run.train([3])
+    assert not kept["2.weight"].equal(copied["2.weight"])
+    with pytest.raises(RuntimeError, match="from a later step"):
+        run.model.load_state_dict(safetensors.torch.load(safetensors.torch.save(kept)))
+    assert store.table("users").info()["step"] == 4
+    run.model.load_state_dict(copied)
+    assert store.table("users").info()["step"] == 3
+    assert embstore.torch.checkpoints(kept) == set(store.list_checkpoints())
+
+
+def test_a_load_that_restores_only_some_tables_fails_and_can_be_made_good(store):
+    run = Run(store).train(range(3))
+    early = copy.deepcopy(run.model.state_dict())
+    late, expected = copy.deepcopy(run.train([3]).model.state_dict()), run.predictions()
+    (lost,) = embstore.torch.checkpoints({"embstore_checkpoint": early["1.embstore_checkpoint"]})
+    store.drop_checkpoint(lost)
+    with pytest.raises(RuntimeError, match="cannot restore the table 'items'"):
+        run.model.load_state_dict(early, strict=False)
+    run.model.load_state_dict(late)
+    assert run.predictions() == expected
+
+
+def run_rank(rank, folder, store):
+    timeout = timedelta(seconds=TIMEOUT_S)
+    dist.init_process_group("gloo", f"file://{folder}/meeting", timeout, world_size=2, rank=rank)
+
+    def begin(name):
+        torch.manual_seed(0)
+        table = store.create(name, dim=4, optimizer="adam", seed=1)
+        parts = torch.nn.Sequential(embstore.torch.Embedding(table), torch.nn.Linear(4, 1))
+        model = torch.nn.parallel.DistributedDataParallel(parts)
+        return model, torch.optim.Adam(parts[1].parameters()), embstore.torch.Optimizer(model)
+
+    def train(steps, model, *optimizers):
+        for step in steps:
+            ids = torch.randint(50, (2, 8), generator=torch.Generator().manual_seed(step))[rank]
+            model.zero_grad()
+            (model(ids) - 1).square().mean().backward()
+            for optimizer in optimizers:
+                optimizer.step()
+        return model.module[0].table.peek(range(50)).tolist(), model.module[1].weight.tolist()
+
+    expected = train(range(8), *begin("straight"))
+    run = begin("t")
+    train(range(4), *run)
+    torch.save([part.state_dict() for part in run], folder / f"rank-{rank}")
+    train(range(50, 54), *run)
+    assert len(store.list_checkpoints()) == 1
+    run = begin("t")
+    for part, state in zip(run, torch.load(folder / "rank-0"), strict=True):
+        part.load_state_dict(state)
+    stamps = [None, None]
+    dist.all_gather_object(stamps, store.model_stamp([store.table("t")]))
+    assert stamps[0] == stamps[1], "the ranks share one restore"
+    assert train(range(4, 8), *run) == expected
+    dist.destroy_process_group()
+
+
+def test_two_ranks_share_a_checkpoint_and_its_restore(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.syspath_prepend(SOURCE)  # where the ranks find this module
+    spawn = multiprocessing.get_context("spawn")
+    ranks = [spawn.Process(target=run_rank, args=(n, tmp_path, store), daemon=True) for n in (0, 1)]
+    for rank in ranks:
+        rank.start()
+    for rank in ranks:
+        rank.join(TIMEOUT_S)
+    assert [rank.exitcode for rank in ranks] == [0, 0]

@@ -4,6 +4,7 @@ A checkpoint is named for the table's version. So layers that share a table, the
 saves with no write between them all share one.
 """
 
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,8 +22,11 @@ KEY = "embstore_checkpoint"
 
 is_live = ContextVar("is_live", default=False)
 
-# By a table's address and name: the checkpoint that it last had restored, and its version then.
-_restored: dict[tuple[str, str], tuple[str, str]] = {}
+# A state_dict() refers to the dense weights, which go on changing until it is copied or written. So
+# a note changes too: the space in it becomes this, at its table's next push.
+_OVERTAKEN = "!"
+_NAME_LENGTH = len("torch-") + 16 + len("-") + 16
+_notes: weakref.WeakValueDictionary[tuple[str, str, int], Tensor] = weakref.WeakValueDictionary()
 
 
 @contextmanager
@@ -46,30 +50,51 @@ def _version(table: Table) -> str:
     return f"torch-{instance:016x}-{writes:016x}"
 
 
-def _read(note: Tensor) -> tuple[str, str]:
-    name, _, table = bytes(note.to(torch.uint8).tolist()).decode().partition(" ")
-    return name, table
+def _read(note: Tensor) -> tuple[str, str, str]:
+    """The checkpoint's name, the sign after it, and the table's name."""
+    text = bytes(note.to(torch.uint8).tolist()).decode()
+    return text[:_NAME_LENGTH], text[_NAME_LENGTH : _NAME_LENGTH + 1], text[_NAME_LENGTH + 1 :]
 
 
-def save(table: Table) -> Tensor:
-    """Gives a note of the checkpoint, as a tensor, which any format for weights can hold."""
+def save(table: Table, beside: Tensor | None = None) -> Tensor:
+    """Gives a note of the checkpoint, as a tensor, which any format for weights can hold.
+
+    It is on the device of `beside`, so that whatever copies the weights copies it too.
+    """
     store, name = cast("Store", table.store), _version(table)
     try:
         store.save_checkpoint(name, [table.name])
     except RequestError:
         if name not in store.list_checkpoints():
             raise
-    return torch.tensor(list(f"{name} {table.name}".encode()), dtype=torch.uint8, device="cpu")
+    device = "cpu" if beside is None or beside.is_meta else beside.device
+    with torch.inference_mode(False):
+        note = torch.tensor(list(f"{name} {table.name}".encode()), dtype=torch.uint8, device=device)
+    _notes[store.address, table.name, id(note)] = note
+    return note
+
+
+def note_push(table: Table) -> None:
+    """Marks the table's notes that are still in memory as overtaken."""
+    for key in list(_notes):
+        if key[:2] == (table.store.address, table.name):
+            note = _notes.pop(key, None)
+            if note is not None:
+                note[_NAME_LENGTH : _NAME_LENGTH + 1] = ord(_OVERTAKEN)
 
 
 def restore(table: Table, note: Tensor) -> None:
-    name, saved_table = _read(note)
+    name, sign, saved_table = _read(note)
     if saved_table != table.name:
         raise RequestError(f"expected the table {saved_table!r}, as when saved, got {table.name!r}")
-    place, version = (table.store.address, table.name), _version(table)
-    if version != name and _restored.get(place) != (name, version):
-        cast("Store", table.store).restore_checkpoint(name)
-        _restored[place] = name, _version(table)
+    if sign == _OVERTAKEN:
+        raise RequestError(
+            "training went on before this state was copied or written, so any dense weights in it "
+            f"are from a later step than the checkpoint {name}; "
+            "keep copy.deepcopy(model.state_dict()) instead"
+        )
+    if _version(table) != name:
+        table.store.command("EMB.CHECKPOINT", "RESTORE", name, "IFCHANGED")
 
 
 class Pickled:

@@ -113,7 +113,7 @@ class Layer(torch.nn.Module):
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         if not _checkpoint.is_live.get():
-            destination[prefix + _checkpoint.KEY] = _checkpoint.save(self.table)
+            destination[prefix + _checkpoint.KEY] = _checkpoint.save(self.table, self.anchor)
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
         """What goes in `errors` fails even a load that is not strict."""

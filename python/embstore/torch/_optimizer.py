@@ -8,6 +8,7 @@ import torch
 import torch.distributed as dist
 
 from .._arrays import Array
+from . import _checkpoint
 from ._batch import Gradient, joined
 from ._layer import Layer
 
@@ -90,6 +91,8 @@ class Optimizer(torch.optim.Optimizer):
             pushed = self._push_together(gradients) if together else self._push(gradients, 1)
         finally:
             self._tell_prefetchers(pushed)
+            for layers in self._layers:
+                _checkpoint.note_push(layers[0].table)
         return loss
 
     def _tell_prefetchers(self, pushed: list[Array] | None) -> None:

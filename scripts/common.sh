@@ -37,10 +37,7 @@ has_apt() {
 
 apt_as_root() {
     local sudo=()
-    if ((EUID != 0)); then
-        command -v sudo >/dev/null || die "this needs root or sudo: apt-get $*"
-        sudo=(sudo)
-    fi
+    ((EUID == 0)) || sudo=(sudo)
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get -qq -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "$@" >&2
 }
@@ -62,9 +59,12 @@ install_packages() {
             missing+=("$name")
     done
     ((${#missing[@]})) || return 0
+    local install=(install -y --no-install-recommends "${missing[@]}")
     echo "Installing ${missing[*]}" >&2
+    ((EUID == 0)) || sudo true ||
+        die "this needs root once. Have this run, then try again:"$'\n'"  apt-get ${install[*]}"
     apt_update
-    apt_as_root install -y --no-install-recommends "${missing[@]}"
+    quietly apt_as_root "${install[@]}"
 }
 
 # conda_install DIR PACKAGE...: a folder that is there already is added to, not replaced.
@@ -88,7 +88,7 @@ setup_venv() {
         fi
     fi
     "$VENV/bin/python" -c 'import importlib.util as u; exit(not u.find_spec("torch"))' && return
-    echo "Installing torch with pip, which can take gigabytes. For a small one, install" \
+    echo "Installing torch with pip, which brings some 5 GB of CUDA. For a small one, install" \
         "micromamba and remove $VENV, or put a CPU-only wheel in it yourself." >&2
     "$VENV/bin/pip" install -q --disable-pip-version-check torch
 }
@@ -181,6 +181,7 @@ configure_build() {
     [[ $1 != thread && $1 != fuzzer ]] || flags+=(CC=clang)
     BUILD=$ROOT/build/$1
 
+    [[ -f $BUILD/Makefile ]] || echo "Building in $BUILD; the first time takes a minute or two" >&2
     [[ -f $ROOT/Makefile.in && -x $ROOT/configure ]] || quietly autoreconf --install "$ROOT"
     if [[ -f $BUILD/Makefile ]]; then
         # A folder that was configured by hand has no record of its flags, and is left as it is.

@@ -5,5 +5,6 @@ embstore_SOURCES = src/cli/cli.h src/cli/export.c src/cli/import.c src/cli/inspe
 	src/cli/terminal.h src/cli/transfer.c src/cli/transfer.h src/cli/upload.c src/cli/upload.h
 embstore_SOURCES += src/cli/flags.c src/cli/mirror.c src/cli/mirror.h src/cli/model.h \
 	src/cli/model_export.c src/cli/model_import.c src/cli/sync.c
-embstore_SOURCES += src/cli/hosted.c src/cli/hosted.h src/cli/hosted_export.c
+embstore_SOURCES += src/cli/hosted.c src/cli/hosted.h src/cli/hosted_export.c \
+	src/cli/hosted_import.c
 embstore_LDADD = libemb_persist.la libemb_formats.la libemb_store.la $(CLIENT_LIBS)

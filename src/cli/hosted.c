@@ -1,9 +1,10 @@
 #include "cli/hosted.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 
 #include "client/client.h"
 #include "client/cluster/names.h"
+#include "store/admission.h"
 #include "store/query.h"
 
 bool emb_hosted_is_cluster(const emb_remote *remote)
@@ -59,139 +60,31 @@ emb_tensor emb_outline_take_extra(emb_outline *outline, const char *name)
     return (emb_tensor){0};
 }
 
-/* Every partition gets all the ONCE marks, since a writer's next ids may be anywhere. */
-static emb_status stage_image(emb_upload *upload)
+emb_status emb_counts_take(emb_counts *counts, emb_outline *outline, emb_error *error)
 {
-    emb_error *error = upload->job->error;
-    emb_outline outline = *upload->head.image;
-    emb_respelled room;
-    size_t count = (size_t)upload->partitions;
-    if (emb_hosted_is_cluster(upload->remote))
-        EMB_TRY(emb_hosted_respell(&outline, upload->partitions, &room, error));
-    if (count > 1 && emb_outline_take_extra(&outline, "admission").count)
-        emb_job_note(upload->job, EMB_ADMIT_NOTE);
-    for (size_t i = 0; i < outline.column_count; i++)
-        outline.columns[i].count /= count;
-    char *encoded = emb_scratch_take(&upload->memory, emb_outline_encode(&outline, NULL), 1, error);
-    upload->shares = emb_scratch_take(&upload->memory, count, sizeof *upload->shares, error);
-    if (!encoded || !upload->shares)
-        return EMB_OOM;
-    memset(upload->shares, 0, count * sizeof *upload->shares);
-    emb_bytes bytes = {encoded, emb_outline_encode(&outline, encoded)};
-    for (size_t partition = 0; partition < count; partition++)
-        EMB_TRY(
-            emb_hosted_call(upload->remote, "EMB.ADOPT", upload->staged, partition, bytes, NULL));
-    return EMB_OK;
-}
-
-emb_status emb_hosted_stage(emb_upload *upload)
-{
-    emb_error *error = upload->job->error;
-    emb_bytes name = emb_bytes_of(upload->job->table);
-    const emb_outline *image = upload->head.image;
-    emb_options_text plain = emb_head_options(&upload->head, upload->dtype);
-    const char *given = image ? emb_outline_field(image, "options") : plain.text;
-    emb_spec spec;
-    char options[EMB_SPEC_TEXT_BYTES];
-    EMB_TRY(emb_spec_parse(name, emb_bytes_of(given), &spec, error));
-    if (emb_hosted_is_cluster(upload->remote)) {
-        EMB_TRY(emb_spread_name_check(name, error));
-        if (!upload->partitions)
-            upload->partitions = spec.partitions ? spec.partitions : EMB_DEFAULT_PARTITIONS;
-        spec.partitions = upload->partitions;
-    } else {
-        upload->partitions = 1;
-        name.size = 0;
-    }
-    EMB_TRY(emb_new_name(name, upload->staged, error));
-    upload->max_rows = spec.limits.max_rows;
-    if (image)
-        return stage_image(upload);
-    emb_spec_format(&spec, options);
-    /* emb_create() spells the dim and the dtype, which come before INIT. */
-    return emb_remote_check(upload->remote,
-                            emb_create(upload->remote->client, upload->staged, spec.recipe.dim,
-                                       spec.recipe.dtype, strstr(options, "INIT"), NULL));
-}
-
-emb_status emb_hosted_add(emb_upload *upload, const emb_piece *piece)
-{
-    emb_ids ids = {piece->columns[EMB_COLUMN_IDS], piece->count};
-    for (size_t i = 0; i < ids.count; i++) {
-        uint16_t partition;
-        emb_partition_ids(emb_ids_slice(ids, i, 1), (size_t)upload->partitions, &partition);
-        upload->shares[partition]++;
-    }
-    return emb_upload_columns(upload, "EMB.FILL", NULL, piece);
-}
-
-/* Ids do not fall evenly, so a table that is nearly full has partitions that are more than full. */
-static emb_status make_room(emb_upload *upload)
-{
-    char options[64];
-    int64_t fullest = 0;
-    for (int64_t partition = 0; partition < upload->partitions; partition++)
-        fullest = EMB_MAX(fullest, upload->shares[partition]);
-    if (!upload->max_rows || upload->partitions == 1 ||
-        fullest <= emb_partition_share(upload->max_rows, upload->partitions))
+    enum { MOST = EMB_MOST_ADMISSION_SETS * EMB_ADMISSION_WAYS };
+    emb_tensor saved = emb_outline_take_extra(outline, "admission");
+    if (!saved.count)
         return EMB_OK;
-    int64_t most = fullest * upload->partitions;
-    emb_job_note(upload->job,
-                 "MAXROWS is now %" PRId64 ", so that each partition's share holds its rows", most);
-    (void)snprintf(options, sizeof options, "MAXROWS %" PRId64, most);
-    return emb_remote_check(upload->remote,
-                            emb_alter(upload->remote->client, upload->staged, options));
-}
-
-static emb_status apply(emb_upload *upload)
-{
-    emb_remote *remote = upload->remote;
-    const struct emb_upload_slot *page = upload->slots;
-    emb_table_handle *table;
-    uint64_t cursor = 0;
-    emb_status status = emb_open(remote->client, upload->job->table, &table);
-    for (bool is_first = true; status == EMB_OK && (is_first || cursor); is_first = false) {
-        size_t count;
-        status = emb_scan(upload->table, &cursor, upload->batch_rows, page->ids, page->values,
-                          upload->dtype, &count);
-        if (status == EMB_OK)
-            status = emb_mset(table, page->ids, count, page->values, upload->dtype);
-    }
-    if (emb_remote_check(remote, status) != EMB_OK)
-        return emb_error_prefix(remote->error, "the table may have some of the rows");
+    if (saved.dtype != EMB_I64 || saved.dim != EMB_ADMISSION_WAYS)
+        return emb_fail(error, EMB_ERR, "the tensor 'admission' is of the wrong shape");
+    const emb_packed_i64 *given = saved.data;
+    size_t room = EMB_MIN(counts->count + saved.count * saved.dim, (size_t)MOST);
+    uint64_t *all = reallocarray(counts->at, room, sizeof *all);
+    if (!all)
+        return emb_fail(error, EMB_OOM, "no memory for the counts of ADMIT");
+    counts->at = all;
+    for (size_t i = 0; i < saved.count * saved.dim && counts->count < room; i++)
+        if (given[i])
+            all[counts->count++] = (uint64_t)given[i];
     return EMB_OK;
 }
 
-emb_status emb_hosted_commit(emb_upload *upload, uint64_t rows, bool replaces)
+emb_status emb_counts_give(emb_counts counts, emb_outline *outline, emb_scratch *memory,
+                           emb_error *error)
 {
-    emb_remote *remote = upload->remote;
-    const char *table = upload->job->table;
-    if (upload->existing)
-        return apply(upload);
-    if (upload->head.image && rows != upload->sent)
-        return emb_fail(remote->error, EMB_ERR,
-                        "expected the %" PRIu64 " rows that were sent, got %" PRIu64
-                        ": a failover may have lost some",
-                        upload->sent, rows);
-    if (upload->head.image)
-        EMB_TRY(make_room(upload));
-    /* A swap takes a moment, and must not stop half-way. */
-    remote->ignores_interrupts = true;
-    emb_status status =
-        emb_remote_check(remote, emb_rename(remote->client, upload->staged, table, replaces));
-    if (status != EMB_OK)
-        (void)emb_error_prefix(
-            remote->error, "the swap did not finish; rename '%s' to %s with REPLACE to finish it",
-            upload->staged, EMB_QUOTE(emb_bytes_of(table)));
-    upload->staged[0] = '\0';
-    return status;
-}
-
-void emb_hosted_discard(emb_upload *upload)
-{
-    if (!upload->remote->is_hosted || !upload->staged[0])
-        return;
-    upload->remote->ignores_interrupts = true;
-    if (emb_drop(upload->remote->client, upload->staged, NULL) != EMB_OK)
-        emb_job_note(upload->job, "the table '%s' is left: drop it", upload->staged);
+    if (!counts.count)
+        return EMB_OK;
+    return emb_admission_arrange(counts.at, counts.count, memory,
+                                 &outline->extras[outline->extra_count++], error);
 }

@@ -1,6 +1,5 @@
 /* Importing and exporting where the module runs in Redis or Valkey, which has neither EMB.STAGE nor
- * EMB.DUMP. A cluster's partitions are shared out and joined here. All of a table travels, except
- * the counts for ADMIT where there are several partitions: they do not say whose ids they count. */
+ * EMB.DUMP. A cluster's partitions are shared out and joined here. */
 #ifndef EMB_CLI_HOSTED_H
 #define EMB_CLI_HOSTED_H
 
@@ -26,7 +25,20 @@ emb_status emb_hosted_respell(emb_outline *outline, int64_t partitions, emb_resp
 /* Takes the extra called `name` out of an outline. Its count is 0 if there was none. */
 emb_tensor emb_outline_take_extra(emb_outline *outline, const char *name);
 
-#define EMB_ADMIT_NOTE "ids that are waiting for ADMIT start counting again"
+/* The counters of ids that are waiting for ADMIT. Zeroed, there are none. Free `at`. */
+typedef struct emb_counts {
+    uint64_t *at;
+    size_t count;
+} emb_counts;
+
+/* Adds those of an outline, which loses them, up to as many as one table can hold. */
+emb_status emb_counts_take(emb_counts *counts, emb_outline *outline, emb_error *error);
+
+/* Gives them to an outline that has none, and room for an extra. It then refers to `memory`. */
+emb_status emb_counts_give(emb_counts counts, emb_outline *outline, emb_scratch *memory,
+                           emb_error *error);
+
+/* hosted_import.c */
 
 /* Creates a table under a new name. */
 emb_status emb_hosted_stage(emb_upload *upload);

@@ -13,7 +13,7 @@ typedef struct emb_joined {
     int64_t clock_ns, updates, step;       /* the highest of any partition */
     int64_t clocks_ns[EMB_MAX_PARTITIONS]; /* each has a time of its own */
     size_t rows;
-    bool drops_counts;
+    emb_counts counts;
     struct aged_receipt *receipts; /* from malloc */
     size_t receipt_count;
     emb_respelled respelled;
@@ -90,7 +90,7 @@ static emb_status add_outline(joined *self, size_t partition, emb_bytes encoded,
     self->updates = EMB_MAX(self->updates, updates);
     self->step = EMB_MAX(self->step, spec.step);
     self->rows += outline.columns[EMB_COLUMN_IDS].count;
-    self->drops_counts |= emb_outline_take_extra(&outline, "admission").count > 0;
+    EMB_TRY(emb_counts_take(&self->counts, &outline, error));
     return add_receipts(self, emb_outline_take_extra(&outline, "once"), error);
 }
 
@@ -104,7 +104,6 @@ static void set_field(emb_outline *outline, const char *name, const char *text)
 static emb_status set_receipts(emb_download *download)
 {
     joined *self = download->joined;
-    download->outline.extra_count = 0;
     if (!self->receipt_count)
         return EMB_OK;
     emb_receipt *receipts = emb_scratch_take(&download->memory, self->receipt_count,
@@ -142,7 +141,9 @@ static emb_status join(emb_download *download, emb_spec spec)
     set_field(outline, "updates", self->digits[1]);
     for (size_t i = 0; i < outline->column_count; i++)
         outline->columns[i].count = self->rows;
+    outline->extra_count = 0;
     EMB_TRY(set_receipts(download));
+    EMB_TRY(emb_counts_give(self->counts, outline, &download->memory, error));
     return emb_hosted_respell(outline, 0, &self->respelled, error);
 }
 
@@ -166,6 +167,7 @@ emb_status emb_hosted_describe(emb_download *download, const char *table)
     self->partitions = (size_t)spec.partitions;
     emb_status status = join(download, spec);
     free(self->receipts);
+    free(self->counts.at);
     return status;
 }
 
@@ -212,8 +214,6 @@ static emb_status copy_piece(emb_download *download, emb_job *job, emb_row_sink 
 emb_status emb_hosted_download(emb_download *download, emb_job *job, emb_row_sink *sink)
 {
     uint64_t done = 0;
-    if (download->joined->drops_counts)
-        emb_job_note(job, EMB_ADMIT_NOTE);
     for (size_t partition = 0; partition < download->joined->partitions; partition++) {
         int64_t cursor = 0;
         do

@@ -106,11 +106,9 @@ static emb_table *table_at(host_key *key)
 
 emb_status emb_visit_borrow_as(emb_visit *visit, emb_bytes key, const char *alias)
 {
-    for (const loan *each = visit->loans; each; each = each->next) {
-        emb_bytes lent = host_bytes(each->key);
-        if (lent.size == key.size && memcmp(lent.data, key.data, key.size) == 0)
+    for (const loan *each = visit->loans; each; each = each->next)
+        if (emb_bytes_equal(host_bytes(each->key), key))
             return EMB_OK;
-    }
     host_string *name = host.CreateString(NULL, key.data, key.size);
     host_key *opened = host.OpenKey(visit->context, name, HOST_OPEN_READ);
     emb_table *table = table_at(opened);

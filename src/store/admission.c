@@ -3,7 +3,8 @@
 
 #include "store/table.h"
 
-enum { WAYS = EMB_ADMISSION_WAYS, COUNT_BITS = 16, SET_BITS = 24, FEWEST_SETS = 16 };
+/* A key's top ten bits pick no set, since the ids of one partition may share them. */
+enum { WAYS = EMB_ADMISSION_WAYS, COUNT_BITS = 16, SET_BITS = 19, FEWEST_SETS = 16 };
 
 static uint64_t key_of(uint64_t counter)
 {
@@ -16,11 +17,11 @@ static uint64_t *set_of(const emb_admission *admission, uint64_t key, unsigned c
 }
 
 /* Snapshots hold the keys, so this hash never changes. */
-void emb_admission_keys(const emb_table *table, emb_ids ids, uint64_t *keys)
+void emb_admission_keys(emb_ids ids, uint64_t *keys)
 {
     for (size_t i = 0; i < ids.count; i++) {
         int64_t id = ids.at[i];
-        keys[i] = key_of(XXH3_64bits_withSeed(&id, sizeof id, table->spec.recipe.seed));
+        keys[i] = key_of(XXH3_64bits(&id, sizeof id));
     }
 }
 
@@ -63,7 +64,7 @@ static uint64_t *claim(const emb_admission *admission, uint64_t key)
     for (size_t way = 0; way < WAYS; way++)
         if (!set[way])
             return &set[way];
-    return &set[(key >> (SET_BITS - 3)) % WAYS];
+    return &set[(key >> SET_BITS) % WAYS];
 }
 
 void emb_admission_set(emb_table *table, uint64_t key, uint32_t count)
@@ -86,14 +87,20 @@ static emb_status allocate(emb_table *table, size_t set_count, emb_admission *ma
     return made->sets ? EMB_OK : EMB_OOM;
 }
 
+/* While half the counters are free, an id as good as never finds both its sets full. */
+static size_t sets_for(size_t counters)
+{
+    size_t set_count = FEWEST_SETS;
+    while (set_count < EMB_MOST_ADMISSION_SETS && set_count * WAYS < 2 * counters)
+        set_count *= 2;
+    return set_count;
+}
+
 emb_status emb_admission_grow(emb_table *table, size_t extra, emb_admission *grown,
                               emb_error *error)
 {
     const emb_admission *old = &table->admission;
-    /* While half the counters are free, an id as good as never finds both its sets full. */
-    size_t set_count = EMB_MAX(old->set_count, (size_t)FEWEST_SETS);
-    while (set_count < EMB_MOST_ADMISSION_SETS && set_count * WAYS < 2 * (old->used + extra))
-        set_count *= 2;
+    size_t set_count = EMB_MAX(old->set_count, sets_for(old->used + extra));
     if (set_count == old->set_count || !extra)
         return EMB_OK;
     EMB_TRY(allocate(table, set_count, grown, error));
@@ -116,6 +123,19 @@ void emb_admission_adopt(emb_table *table, emb_admission *grown)
     emb_admission_free(table, &table->admission);
     table->admission = *grown;
     *grown = (emb_admission){0};
+}
+
+emb_status emb_admission_arrange(const uint64_t *counters, size_t count, emb_scratch *memory,
+                                 emb_tensor *saved, emb_error *error)
+{
+    emb_admission made = {.set_count = sets_for(count)};
+    if (!(made.sets = emb_scratch_take(memory, made.set_count, sizeof *made.sets, error)))
+        return EMB_OOM;
+    memset(made.sets, 0, made.set_count * sizeof *made.sets);
+    for (size_t i = 0; i < count; i++)
+        *claim(&made, key_of(counters[i])) = counters[i];
+    *saved = (emb_tensor){"admission", EMB_I64, made.set_count, WAYS, made.sets};
+    return EMB_OK;
 }
 
 emb_status emb_admission_restore(emb_table *table, const emb_tensor *saved, emb_error *error)

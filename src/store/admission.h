@@ -2,7 +2,7 @@
  *
  * The counters grow with the ids that are waiting, up to a bound. Past it, a new id takes another's
  * place, and that one starts again from 0: an id may be admitted late, but never early. All of this
- * depends only on the table's seed and the pushes. */
+ * depends only on the pushes. */
 #ifndef EMB_STORE_ADMISSION_H
 #define EMB_STORE_ADMISSION_H
 
@@ -14,7 +14,8 @@ enum {
     EMB_MOST_ADMISSION_SETS = 1 << 19 /* 32 MiB */
 };
 
-/* A counter is 48 bits of its id's hash over a count of 16, or 0. It lies in one of two sets. */
+/* A counter is 48 bits of its id's hash over a count of 16, or 0. It lies in one of two sets. The
+ * hash is the one that picks a cluster's partition, so counters can be shared out as rows are. */
 typedef struct emb_admission {
     uint64_t (*sets)[EMB_ADMISSION_WAYS];
     size_t set_count; /* 0 or a power of two */
@@ -22,7 +23,7 @@ typedef struct emb_admission {
 } emb_admission;
 
 /* Gives each id's key, which names its counter. */
-void emb_admission_keys(const emb_table *table, emb_ids ids, uint64_t *keys);
+void emb_admission_keys(emb_ids ids, uint64_t *keys);
 
 /* How often the id of keys[i] has occurred. Call it in order, as it prefetches for the rest. */
 uint32_t emb_admission_count(const emb_table *table, const uint64_t *keys, size_t i, size_t count);
@@ -34,6 +35,10 @@ void emb_admission_adopt(emb_table *table, emb_admission *grown);
 
 /* A count of 0 frees the counter. */
 void emb_admission_set(emb_table *table, uint64_t key, uint32_t count);
+
+/* Lays out the counters of distinct ids as an image has them. Needs no table and no lock. */
+emb_status emb_admission_arrange(const uint64_t *counters, size_t count, emb_scratch *memory,
+                                 emb_tensor *saved, emb_error *error);
 
 /* Takes the counters back from an image. */
 emb_status emb_admission_restore(emb_table *table, const emb_tensor *saved, emb_error *error);

@@ -27,7 +27,7 @@ static emb_status count_applicants(emb_plan *self)
         ids[count] = batch->ids.at[i];
         counts[count++] = counts[i];
     }
-    emb_admission_keys(self->table, (emb_ids){ids, count}, applicants->keys);
+    emb_admission_keys((emb_ids){ids, count}, applicants->keys);
     for (size_t i = 0; i < count; i++)
         counts[i] += emb_admission_count(self->table, applicants->keys, i, count);
     applicants->count = count;

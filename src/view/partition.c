@@ -12,6 +12,6 @@ void emb_partition_ids(emb_ids ids, size_t partitions, uint16_t *out)
 {
     for (size_t i = 0; i < ids.count; i++) {
         int64_t id = ids.at[i];
-        out[i] = (uint16_t)((XXH3_64bits(&id, sizeof id) >> 32) * partitions >> 32);
+        out[i] = (uint16_t)emb_partition_of_hash(XXH3_64bits(&id, sizeof id), partitions);
     }
 }

@@ -21,6 +21,12 @@ static inline bool emb_name_is_new(emb_bytes name)
 /* The seed of a table that was given none. All its partitions share it. */
 uint64_t emb_default_seed(emb_bytes name);
 
+/* The partition of an id, from the top 32 bits of its XXH3 with no seed. */
+static inline size_t emb_partition_of_hash(uint64_t hash, size_t partitions)
+{
+    return (hash >> 32) * partitions >> 32;
+}
+
 /* Stores each id's partition, which is below `partitions`. */
 void emb_partition_ids(emb_ids ids, size_t partitions, uint16_t *out);
 

@@ -127,12 +127,22 @@ def test_no_write_is_applied_again_after_a_move(spread, single, move):
     assert np.unique(back.peek([-2, -1, *IDS])).tolist() == [1]
 
 
-def test_counts_for_admit_are_left_behind_aloud(spread, single, move):
-    single.create("t", 1, admit=3).push([1], [[1]])
-    moved, said = move(single, spread, "t")
-    assert "ADMIT" in said
-    moved.push([1], [[1]])
-    assert "ADMIT" in move(spread, single, "back")[1]
+@pytest.mark.parametrize("partitions", [1, 7, 1024])
+def test_ids_keep_their_counts_for_admit_there_and_back(spread, single, rng, move, partitions):
+    ids = rng.integers(-(2**62), 2**62, 20_000)
+    counts = rng.integers(0, 4, len(ids))
+
+    def push(table, pushed):
+        table.push(pushed, np.ones((len(pushed), 1)))
+        return table.exists(ids)
+
+    push(single.create("t", 1, admit=4), ids.repeat(counts))
+    moved, _ = move(single, spread, "t", "--partitions", partitions)
+    np.testing.assert_equal(push(moved, ids), counts == 3)
+    moved.delete(ids[counts == 3])  # these start again from 0
+    back, _ = move(spread, single, "back")
+    np.testing.assert_equal(push(back, ids), counts == 2)
+    np.testing.assert_equal(push(back, ids), (counts == 2) | (counts == 1))
 
 
 @pytest.mark.parametrize("evict", ["none", "lru"])

@@ -140,9 +140,7 @@ static bool must_follow(const emb_split *later, const emb_split *earlier)
 {
     if (later->route->is_whole)
         return true;
-    emb_bytes name = later->words[1];
-    return name.size == earlier->words[1].size &&
-           memcmp(name.data, earlier->words[1].data, name.size) == 0 &&
+    return emb_bytes_equal(later->words[1], earlier->words[1]) &&
            (later->route->writes || later->route != earlier->route);
 }
 

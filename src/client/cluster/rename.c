@@ -4,11 +4,6 @@
 
 enum { FROM_AT = 1, TO_AT = 2, MOST_COLUMNS = 8 };
 
-static bool equals(emb_bytes one, emb_bytes other)
-{
-    return one.size == other.size && memcmp(one.data, other.data, one.size) == 0;
-}
-
 /* Counts the partitions of the table that has the name now. */
 static emb_status check_destination(emb_split *split, size_t *replaced)
 {
@@ -164,8 +159,8 @@ emb_status emb_plan_rename(emb_split *split)
     EMB_TRY(emb_split_describe(split, from, &partitions));
     EMB_TRY(emb_spread_name_check(to, split->error));
     EMB_TRY(check_destination(split, &replaced));
-    if (!equals(from, to))
-        EMB_TRY(equals(emb_final_name(from), to) ? swap(split, from, partitions, replaced)
-                                                 : move(split, partitions));
+    if (!emb_bytes_equal(from, to))
+        EMB_TRY(emb_bytes_equal(emb_final_name(from), to) ? swap(split, from, partitions, replaced)
+                                                          : move(split, partitions));
     return emb_split_answer(split, "+OK\r\n");
 }

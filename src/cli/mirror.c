@@ -56,7 +56,10 @@ static emb_status on_target(emb_mirror *self, emb_route *route, emb_status statu
 {
     if (status == EMB_OK)
         return EMB_OK;
-    emb_mirror_reset(self, route);
+    self->lacks_room = status == EMB_OOM;
+    /* A target that has refused a page has even less room for a second copy. */
+    if (self->phase != EMB_PHASE_LIVE || (status != EMB_OOM && status != EMB_MISCONF))
+        emb_mirror_reset(self, route);
     if (status == EMB_NOTABLE)
         return resync(route, "its copy on the target is gone");
     return emb_error_prefix(route->target.error, "the target");
@@ -125,11 +128,7 @@ static emb_status send_page(emb_mirror *self, emb_route *route)
     emb_cursor cursor = self->cursor;
     emb_status status = emb_changes(self->from, &cursor, &page);
     EMB_TRY(on_source(self, route, emb_remote_check(&route->source, status)));
-    status = store_page(self, route, &page);
-    /* A full target has refused the page, and has even less room for a second copy. */
-    if (self->phase == EMB_PHASE_LIVE && (status == EMB_OOM || status == EMB_MISCONF))
-        return emb_error_prefix(error, "the target");
-    EMB_TRY(on_target(self, route, status));
+    EMB_TRY(on_target(self, route, store_page(self, route, &page)));
     self->cursor = cursor;
     self->is_current = page.is_current;
     if (page.is_current)
@@ -187,6 +186,7 @@ static emb_status check_target(emb_mirror *self, emb_route *route)
 
 emb_status emb_mirror_advance(emb_mirror *self, emb_route *route)
 {
+    self->lacks_room = false;
     if (self->phase == EMB_PHASE_NEW)
         return begin(self, route);
     if (self->phase == EMB_PHASE_LIVE)

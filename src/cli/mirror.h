@@ -27,6 +27,7 @@ typedef struct emb_mirror {
     emb_phase phase;
     bool is_current;       /* the last page was up to date */
     bool is_missing;       /* the source has no such table */
+    bool lacks_room;       /* its last turn ended as the target had no memory for it */
     int64_t read_at_us;    /* the copy has all that the source had at this time */
     int64_t current_at_us; /* and the target's readers see all that it had at this one */
     int64_t instance;      /* of the live table on the target */

@@ -131,10 +131,16 @@ static emb_status run_round(syncer *self, bool *is_live, bool *is_idle)
     size_t copied = 0;
     bool is_ready = true;
     bool is_current = true;
+    emb_error shortage = {0};
     for (emb_mirror *mirror = self->mirrors; mirror; mirror = mirror->next) {
         bool was_new = mirror->phase == EMB_PHASE_NEW;
         bool was_missing = mirror->is_missing;
-        EMB_TRY(take_turn(self, mirror));
+        emb_status status = take_turn(self, mirror);
+        /* The others go on: they may need no more memory, or free some. */
+        if (status != EMB_OK && !mirror->lacks_room)
+            return status;
+        if (status != EMB_OK)
+            shortage = *self->job.error;
         /* If it was renamed, the next round finds it. */
         is_ready &= was_missing || !mirror->is_missing;
         if (mirror->is_missing)
@@ -151,7 +157,8 @@ static emb_status run_round(syncer *self, bool *is_live, bool *is_idle)
         EMB_TRY(clear_up_missing(self));
     *is_live = is_ready;
     *is_idle = is_ready && is_current;
-    return EMB_OK;
+    *self->job.error = shortage;
+    return shortage.code;
 }
 
 static bool is_interrupted(void *context)
@@ -177,9 +184,12 @@ static emb_status connect_once(emb_remote *remote, const char *url, const char *
     return emb_error_prefix(remote->error, "%s", role);
 }
 
-static bool may_pass(emb_status status)
+/* As in Redis, only its words tell a server's refusal of one more client from a lasting error. */
+static bool may_pass(const emb_error *error)
 {
-    return status != EMB_ERR && status != EMB_NOAUTH && status != EMB_NOPERM;
+    if (error->code == EMB_ERR)
+        return strstr(error->message, "max number of clients") != NULL;
+    return error->code != EMB_NOAUTH && error->code != EMB_NOPERM;
 }
 
 static emb_status run(syncer *self)
@@ -195,7 +205,7 @@ static emb_status run(syncer *self)
             status = run_round(self, &is_live, &is_idle);
         if (emb_terminal_is_interrupted())
             break;
-        if (status == EMB_OK ? is_live && !self->follows : !self->follows || !may_pass(status))
+        if (status == EMB_OK ? is_live && !self->follows : !self->follows || !may_pass(error))
             return status;
         if (status != EMB_OK && strcmp(error->message, self->last_fault.message) != 0)
             emb_job_note(&self->job, "%s; trying again", error->message);

@@ -150,6 +150,35 @@ def test_a_target_that_was_full_gets_only_what_it_missed(sync, client):
     sync.settle()
 
 
+@pytest.mark.parametrize("is_swapped", [False, True])
+def test_a_table_that_does_not_fit_holds_up_no_other(sync, client, is_swapped):
+    sync.target.restart("--maxmemory", "16mb")
+    large, small = Table.create(client, "a", 256), Table.create(client, "b", 1)
+    small.mset([1], [[1]])
+    sync.follow()
+    wait_until(lambda: "copied" in sync.log.read_text())
+    if is_swapped:
+        Table.create(client, "new", 256).get(np.arange(20_000))
+        client.execute_command("EMB.SWAPIN", "new", "a")
+    else:
+        large.get(np.arange(20_000))
+    wait_until(lambda: "trying again" in sync.log.read_text())
+    small.mset([1], [[2]])
+    copy = small.via(sync.target.client())
+    wait_until(lambda: copy.contents() == small.contents())
+
+
+def test_it_waits_for_a_server_that_has_too_many_clients(sync, table):
+    table.get([1])
+    occupant = sync.target.restart("--maxclients", 1).raw()
+    occupant.call("PING")
+    sync.follow()
+    wait_until(lambda: "max number of clients" in sync.log.read_text())
+    occupant.close()
+    wait_until(lambda: "copied" in sync.log.read_text() or sync.process.poll())
+    assert sync.process.poll() is None
+
+
 def test_a_target_that_restarts_just_after_the_swap_is_copied_again(sync, table):
     table.mset([1], [[1, 2]])
     sync.target.restart("--appendonly", "no")

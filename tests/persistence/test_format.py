@@ -28,7 +28,14 @@ def test_a_folder_of_format_1_opens(new_server):
         "counts": {1: pack([15])},
         "半/half": {1: pack([0.5, -2, 65504], "f16")},
         "bytes": {9: bytes([1, 255])},
+        "recent": {1: pack(1, "f32"), 3: pack(-2, "f32")},
+        "left": {5: pack(-5, "f32"), 8: pack(-1, "f32"), 9: pack(-3, "f32")},
+        "right": {5: pack(3, "f32")},
     }
+    assert raw.call("EMB.RUN", "saved", "i", 2) == [b"result", b"[0.5,0.5]"]
+    assert raw.call("EMB.RUN", "logged", "i", 5) == [b"loss", b"-15"]
+    assert raw.call("EMB.PUSH", "recent", 4, "[1]") == 8
+    assert tables["recent"].contents() == {1: pack(1, "f32"), 4: pack(-1, "f32")}
     assert float(tables["users"].info()["lr"]) == 0.125
     assert int(tables["半/half"].info()["seed"]) == 42
 

@@ -7,8 +7,9 @@
 #define LEAST_RESERVE_BYTES (1 * EMB_MIB)
 #define MOST_RESERVE_BYTES (64 * EMB_MIB)
 #define UNCACHE_UNIT_BYTES (2 * EMB_MIB)
-#define MOST_HELD_PAYLOAD_BYTES (20 * EMB_KIB) /* beyond it, a copy costs more than a write saves  \
-                                                */
+
+/* Beyond this, a copy costs more than a write saves. */
+#define MOST_HELD_PAYLOAD_BYTES (20 * EMB_KIB)
 
 static uint64_t hash_payload(const emb_encoded *payload)
 {

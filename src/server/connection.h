@@ -49,8 +49,7 @@ typedef struct emb_connection {
     /* The replies from a write on, which wait for the log to be as safe as promised. */
     uint64_t unconfirmed_start;
     size_t unconfirmed_count;
-    uint64_t
-        awaited_position; /* the session's journal position, between the two turns of a write */
+    uint64_t awaited_position; /* in the journal, between the two turns of a write */
 
     /* From EMB.RESENDING: how many commands are still to come, and their first sending. */
     int64_t late_count;

@@ -11,6 +11,7 @@ from safetensors.numpy import load_file
 
 from support.disk import FAIL, HOLD, KILL, Disk
 from support.folder import everything, flip
+from support.resp import encode
 from support.table import Table, pack
 from support.threads import meanwhile
 from support.wait import wait_until
@@ -216,6 +217,24 @@ def test_a_crash_at_any_point_of_a_restore_leaves_all_or_none(new_server):
         assert everything(client) in (saved, changed)
     assert point > 5
     assert everything(client) == saved
+
+
+@pytest.mark.parametrize("finishes", [False, True])
+def test_a_snapshot_may_fall_in_the_middle_of_a_restore(new_server, finishes):
+    disk = Disk(new_server())
+    client = disk.server.start().client()
+    saved, changed = saved_then_changed(client)
+    disk.rule(HOLD, "open", path="checkpoints/c/1.")
+    restorer = disk.server.raw()
+    restorer.send(encode("EMB.CHECKPOINT", "RESTORE", "c"))
+    wait_until(lambda: disk.matched)
+    client.save()
+    if finishes:
+        disk.mend()
+        assert restorer.read() == "OK"
+    disk.server.kill()
+    disk.mend()
+    assert everything(disk.server.start().client()) == (saved if finishes else changed)
 
 
 def test_a_save_that_fails_at_any_point_leaves_nothing_and_stops_no_write(new_server):

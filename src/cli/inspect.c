@@ -17,11 +17,12 @@ typedef struct listing {
     uint64_t saved_rows;
     uint64_t later_writes;
     bool dropped;
-    UT_hash_handle hh;
+    UT_hash_handle hh, by_name;
 } listing;
 
 typedef struct survey {
-    listing *tables;
+    listing *tables; /* by number */
+    listing *named;  /* those that are not dropped */
     size_t faults;
 } survey;
 
@@ -31,14 +32,40 @@ static void note_fault(survey *found, const emb_error *fault)
     found->faults++;
 }
 
+static listing *find_named(const survey *found, emb_quoted name)
+{
+    listing *table;
+    HASH_FIND(by_name, found->named, name.text, strlen(name.text), table);
+    return table;
+}
+
+static void note_drop(survey *found, listing *table)
+{
+    if (!table || table->dropped)
+        return;
+    HASH_DELETE(by_name, found->named, table);
+    table->dropped = true;
+}
+
+/* Whichever table had the name is dropped. */
+static void note_name(survey *found, listing *table, emb_bytes name)
+{
+    note_drop(found, table);
+    table->name = emb_quote(name);
+    note_drop(found, find_named(found, table->name));
+    HASH_ADD(by_name, found->named, name, strlen(table->name.text), table);
+    table->dropped = false;
+}
+
 static listing *add_listing(survey *found, uint64_t number, emb_bytes name, emb_bytes options)
 {
     listing *table = malloc(sizeof *table);
     if (!table)
         return NULL;
-    *table = (listing){
-        .number = number, .name = emb_quote(name), .options = emb_quote(options), .file = "-"};
+    *table =
+        (listing){.number = number, .options = emb_quote(options), .file = "-", .dropped = true};
     HASH_ADD(hh, found->tables, number, sizeof table->number, table);
+    note_name(found, table, name);
     return table;
 }
 
@@ -76,25 +103,17 @@ static void inspect_snapshot(const char *path, survey *found)
     emb_manifest_free(&manifest);
 }
 
-static void note_rename(survey *found, listing *table, emb_bytes name)
-{
-    table->name = emb_quote(name);
-    for (listing *other = found->tables; other; other = other->hh.next)
-        other->dropped |= other != table && strcmp(other->name.text, table->name.text) == 0;
-}
-
 static void note_swap(survey *found, emb_bytes joined)
 {
     while (joined.size) {
-        emb_quoted from = emb_quote(emb_swap_next_name(&joined));
+        listing *table = find_named(found, emb_quote(emb_swap_next_name(&joined)));
         emb_bytes to = emb_swap_next_name(&joined);
-        for (listing *table = found->tables; table; table = table->hh.next)
-            if (!table->dropped && strcmp(table->name.text, from.text) == 0)
-                note_rename(found, table, to);
+        if (table)
+            note_name(found, table, to);
     }
 }
 
-static emb_status note_record(void *context, const emb_record *record, emb_error *error)
+static emb_status note_change(void *context, const emb_record *record, emb_error *error)
 {
     survey *found = context;
     emb_bytes name = record->parts[EMB_PART_NAME];
@@ -115,10 +134,16 @@ static emb_status note_record(void *context, const emb_record *record, emb_error
     if (!table)
         return EMB_OK;
     if (record->kind == EMB_RECORD_RENAME)
-        note_rename(found, table, name);
-    table->dropped |= record->kind == EMB_RECORD_DROP;
+        note_name(found, table, name);
+    if (record->kind == EMB_RECORD_DROP)
+        note_drop(found, table);
     table->later_writes++;
     return EMB_OK;
+}
+
+static emb_status note_record(void *context, const emb_record *record, emb_error *error)
+{
+    return emb_record_each(record, note_change, context, error);
 }
 
 static emb_status inspect_folder(const char *dir, survey *found, emb_error *error)
@@ -140,10 +165,11 @@ static emb_status inspect_folder(const char *dir, survey *found, emb_error *erro
     return EMB_OK;
 }
 
-static void print_and_free(listing *tables)
+static void print_and_free(survey *found)
 {
-    listing *table = tables;
-    HASH_CLEAR(hh, tables);
+    listing *table = found->tables;
+    HASH_CLEAR(by_name, found->named);
+    HASH_CLEAR(hh, found->tables);
     if (table)
         printf("\n%12s  %12s  %-16s  %s\n", "SAVED ROWS", "LATER WRITES", "FILE", "TABLE");
     for (listing *next; table; table = next) {
@@ -165,7 +191,7 @@ static emb_status inspect(char **operands, emb_error *error)
         inspect_snapshot(dir, &found);
     else
         EMB_TRY(inspect_folder(dir, &found, error));
-    print_and_free(found.tables);
+    print_and_free(&found);
     if (found.faults)
         return emb_fail(error, EMB_ERR, "%s: %zu fault%s found%s", dir, found.faults,
                         found.faults == 1 ? "" : "s",

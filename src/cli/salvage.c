@@ -8,6 +8,7 @@
 #include "persist/folder.h"
 #include "persist/snapshot.h"
 #include "store/query.h"
+#include "store/swap.h"
 
 typedef struct rescue {
     emb_session session;
@@ -46,20 +47,50 @@ static emb_status read_snapshot(rescue *run, const char *path)
     return status;
 }
 
-static emb_status replay(void *context, const emb_record *record, emb_error *error)
+/* A swap goes by names, so the tables that are lost are those that are not there. */
+static emb_status swap_the_rest(emb_session *session, emb_record swap)
+{
+    emb_bytes pairs = swap.parts[EMB_PART_NAME];
+    char *kept = emb_scratch_take(&session->scratch, pairs.size, 1, &session->error);
+    if (!kept)
+        return EMB_OOM;
+    char *end = kept;
+    while (pairs.size) {
+        emb_bytes from = emb_swap_next_name(&pairs);
+        emb_bytes to = emb_swap_next_name(&pairs);
+        emb_table *table;
+        if (emb_store_find(session, from, &table) != EMB_OK) {
+            (void)emb_store_drop(session, to);
+            continue;
+        }
+        emb_table_release(table);
+        end = mempcpy(end, from.data, (size_t)(pairs.data - from.data));
+    }
+    swap.parts[EMB_PART_NAME] = (emb_bytes){kept, (size_t)(end - kept)};
+    return emb_store_replay(session, &swap);
+}
+
+/* A table that a lost one replaced is dropped, and does not come back in its place. */
+static emb_status replay_unless_lost(void *context, const emb_record *record, emb_error *error)
 {
     (void)error;
     rescue *run = context;
     emb_scratch_reset(&run->session.scratch);
+    if (record->kind == EMB_RECORD_SWAP && run->lost_count)
+        return swap_the_rest(&run->session, *record);
     for (size_t i = 0; i < run->lost_count; i++) {
         if (record->table != run->lost_numbers[i])
             continue;
-        /* A table that the lost one replaced must not come back in its place. */
         if (record->kind == EMB_RECORD_RENAME)
             (void)emb_store_drop(&run->session, record->parts[EMB_PART_NAME]);
         return EMB_OK;
     }
     return emb_store_replay(&run->session, record);
+}
+
+static emb_status replay(void *context, const emb_record *record, emb_error *error)
+{
+    return emb_record_each(record, replay_unless_lost, context, error);
 }
 
 static emb_status read_what_is_good(rescue *run, const char *dir)

@@ -354,16 +354,10 @@ static emb_status replay(emb_session *session, const emb_record *record, emb_tab
     }
 }
 
-static emb_status replay_group(emb_session *session, emb_bytes members)
+static emb_status replay_member(void *session, const emb_record *member, emb_error *error)
 {
-    while (members.size) {
-        emb_record member;
-        EMB_TRY(emb_group_next(&members, &member, &session->error));
-        if (member.kind == EMB_RECORD_GROUP)
-            return emb_fail(&session->error, EMB_ERR, "a group of records holds another");
-        EMB_TRY(emb_store_replay(session, &member));
-    }
-    return EMB_OK;
+    (void)error;
+    return emb_store_replay(session, member);
 }
 
 emb_status emb_store_replay(emb_session *session, const emb_record *record)
@@ -371,7 +365,7 @@ emb_status emb_store_replay(emb_session *session, const emb_record *record)
     emb_table *unseated = NULL;
     emb_store_exclude(session);
     emb_status status = record->kind == EMB_RECORD_GROUP
-                            ? replay_group(session, record->parts[EMB_PART_MEMBERS])
+                            ? emb_record_each(record, replay_member, session, &session->error)
                             : replay(session, record, &unseated);
     return finish(session, status, unseated);
 }

@@ -97,7 +97,7 @@ char *emb_group_add(char *end, const emb_record *member)
     return end;
 }
 
-emb_status emb_group_next(emb_bytes *members, emb_record *member, emb_error *error)
+static emb_status take_member(emb_bytes *members, emb_record *member, emb_error *error)
 {
     const emb_packed_i64 *size = (const void *)members->data;
     if (members->size < sizeof *size || (size_t)*size > members->size - sizeof *size)
@@ -105,4 +105,19 @@ emb_status emb_group_next(emb_bytes *members, emb_record *member, emb_error *err
     emb_bytes first = {members->data + sizeof *size, (size_t)*size};
     *members = (emb_bytes){first.data + first.size, members->size - sizeof *size - first.size};
     return emb_record_decode(first, member, error);
+}
+
+emb_status emb_record_each(const emb_record *record, emb_record_visitor *visit, void *context,
+                           emb_error *error)
+{
+    if (record->kind != EMB_RECORD_GROUP)
+        return visit(context, record, error);
+    for (emb_bytes members = record->parts[EMB_PART_MEMBERS]; members.size;) {
+        emb_record member;
+        EMB_TRY(take_member(&members, &member, error));
+        if (member.kind == EMB_RECORD_GROUP)
+            return emb_fail(error, EMB_ERR, "a group of records holds another");
+        EMB_TRY(visit(context, &member, error));
+    }
+    return EMB_OK;
 }

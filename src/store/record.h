@@ -93,7 +93,10 @@ emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *err
 size_t emb_group_member_bytes(const emb_record *member);
 char *emb_group_add(char *end, const emb_record *member);
 
-/* Takes the first member off `members`, which may be any bytes. */
-emb_status emb_group_next(emb_bytes *members, emb_record *member, emb_error *error);
+typedef emb_status emb_record_visitor(void *context, const emb_record *record, emb_error *error);
+
+/* Visits each member of a group, which may be any bytes, or else the record itself. */
+emb_status emb_record_each(const emb_record *record, emb_record_visitor *visit, void *context,
+                           emb_error *error);
 
 #endif

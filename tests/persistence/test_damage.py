@@ -158,6 +158,42 @@ def test_salvage_does_not_bring_back_a_table_that_a_lost_one_replaced(crashed, s
     assert list(everything(salvage(crashed, start_server)[1])) == ["c"]
 
 
+def train_together(client, names):
+    loss = " + ".join(f"sum({name}[i])" for name in names)
+    client.execute_command("EMB.PREPARE", "both", f"loss = {loss}")
+    client.execute_command("EMB.TRAIN", "both", "i", 1)
+
+
+def test_salvage_keeps_the_other_tables_share_of_a_joint_write(crashed, start_server):
+    client = crashed.start().client()
+    train_together(client, "ab")
+    open_table(client, "a").merge([3], [[1, 2, 3, 4]])
+    whole = everything(client)
+    crashed.kill()
+    flip(crashed.dir / "snapshot-1/1.safetensors", -1)
+    assert everything(salvage(crashed, start_server)[1]) == {name: whole[name] for name in "ac"}
+
+
+@pytest.mark.parametrize(("swap", "left"), [("bcad", "d"), ("ba", "c"), ("cbad", "bd")])
+def test_salvage_goes_on_past_a_swap_with_a_lost_table(crashed, start_server, swap, left):
+    client = crashed.start().client()
+    client.execute_command("EMB.SWAPIN", *swap)
+    open_table(client, left[-1]).get([1000])
+    whole = everything(client)
+    crashed.kill()
+    flip(crashed.dir / "snapshot-1/1.safetensors", -1)
+    assert everything(salvage(crashed, start_server)[1]) == {name: whole[name] for name in left}
+
+
+def test_inspect_counts_joint_writes_and_follows_swaps(crashed):
+    client = crashed.start().client()
+    train_together(client, "ab")
+    client.execute_command("EMB.SWAPIN", *"bcad")
+    crashed.kill()
+    output = run(TOOL, "inspect", crashed.dir).stdout
+    assert re.findall(r"^ +\d+ +(\d+) +\S+ +'(\w)' ", output, re.M) == [("3", "d"), ("2", "c")]
+
+
 def test_salvage_keeps_the_log_up_to_its_first_damage(crashed, start_server):
     size = sorted(crashed.states)[1]
     flip(crashed.dir / "log-1", size + 30)

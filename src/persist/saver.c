@@ -124,11 +124,8 @@ static bool is_due(emb_saver *saver)
 }
 
 /* Files that will not go are only reported: the next snapshot's sweep tries them again. */
-static void sweep(emb_saver *saver, bool unfinished)
+static void sweep_below(emb_saver *saver, uint64_t number, bool unfinished)
 {
-    pthread_mutex_lock(&saver->lock);
-    uint64_t number = saver->durable_number;
-    pthread_mutex_unlock(&saver->lock);
     emb_error error;
     if ((unfinished || number > saver->swept_below) &&
         emb_folder_sweep(saver->config->dir, number, unfinished, &error) != EMB_OK)
@@ -136,15 +133,24 @@ static void sweep(emb_saver *saver, bool unfinished)
     saver->swept_below = number;
 }
 
+static void sweep(emb_saver *saver)
+{
+    pthread_mutex_lock(&saver->lock);
+    uint64_t number = saver->durable_number;
+    pthread_mutex_unlock(&saver->lock);
+    sweep_below(saver, number, false);
+}
+
 static void tick(void *context)
 {
     emb_saver *saver = context;
     emb_error already_reported;
+    sweep(saver); /* what a crash left, before the next snapshot needs its room */
     pthread_mutex_lock(&saver->turn);
     if (!saver->logger->closed && is_due(saver))
         (void)take_snapshot(saver, &already_reported);
     pthread_mutex_unlock(&saver->turn);
-    sweep(saver, false);
+    sweep(saver);
 }
 
 emb_status emb_saver_save(emb_saver *saver, emb_error *error)
@@ -217,7 +223,8 @@ emb_status emb_saver_start(emb_saver *saver, emb_baseline baseline, bool save_fi
     saver->inherited_log_bytes = baseline.log_bytes;
     saver->stats.snapshot_bytes = baseline.snapshot_bytes;
     pthread_mutex_unlock(&saver->lock);
-    sweep(saver, true);
+    /* Deleting can take long, so what is replaced is left to the ticker, unless room is needed. */
+    sweep_below(saver, save_first ? baseline.number : 0, true);
     if (save_first)
         EMB_TRY(take_snapshot(saver, error));
     emb_logger_set_closed(saver->logger, false);
@@ -227,5 +234,5 @@ emb_status emb_saver_start(emb_saver *saver, emb_baseline baseline, bool save_fi
 void emb_saver_stop(emb_saver *saver)
 {
     emb_ticker_stop(&saver->ticker);
-    sweep(saver, false);
+    sweep(saver);
 }

@@ -118,9 +118,8 @@ static emb_status write_rows(output *out, const emb_file *file, const emb_piece 
     return EMB_OK;
 }
 
-static emb_status write_piece(void *context, const emb_piece *piece, emb_error *error)
+static emb_status write_piece(part *table, const emb_piece *piece, emb_error *error)
 {
-    part *table = context;
     emb_file file;
     EMB_TRY(emb_file_open(&file, path_of_part(table).text,
                           table->output ? O_WRONLY : O_WRONLY | O_CREAT | O_EXCL, error));
@@ -129,6 +128,11 @@ static emb_status write_piece(void *context, const emb_piece *piece, emb_error *
         status = write_rows(table->output, &file, piece, error);
     emb_file_close(&file);
     return status;
+}
+
+static emb_status sink(void *table, const emb_piece *piece, emb_error *error)
+{
+    return write_piece(table, piece, error);
 }
 
 static void end_part(part *table)
@@ -181,8 +185,7 @@ static emb_status begin_images(emb_snapshot *snapshot, emb_session *session,
     for (; snapshot->count < count; snapshot->count++) {
         part *table = &snapshot->parts[snapshot->count];
         table->snapshot = snapshot;
-        EMB_TRY(
-            emb_image_begin(session, tables[snapshot->count], write_piece, table, &table->image));
+        EMB_TRY(emb_image_begin(session, tables[snapshot->count], sink, table, &table->image));
     }
     return EMB_OK;
 }

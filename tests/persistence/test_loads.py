@@ -152,7 +152,7 @@ def one_tensor(dtype="F32", shape=(1, 2), offsets=(0, 8), data=bytes(8)):
         (one_tensor(offsets=[4, 12], data=bytes(12)), "expected tensor 'w' at byte"),
         (one_tensor("U32"), "cannot hold its dtype, 'U32'"),
         (one_tensor(shape=[2]), "2-D tensors are: none"),
-        (one_tensor(shape=[5, 0], offsets=[0, 0], data=b""), "expected 1 to 65536 columns"),
+        (one_tensor(shape=[5, 0], offsets=[0, 0], data=b""), "1 to 65536 values in a row"),
         (one_tensor(data=struct.pack("<2f", 1, np.nan)), "nan"),
         ({"a": ROWS, "b": ROWS[:2]}, "'a' [4, 3], 'b' [2, 3]"),
         ({"ids": np.arange(3), "values": ROWS}, "expected 'ids' to be I64 of shape [4]"),

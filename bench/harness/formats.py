@@ -35,6 +35,17 @@ def _importer(lab: Lab, path: Path, rows: int) -> Contender:
     return rate
 
 
+def _warmed(contender: Contender) -> Contender:
+    """A virtual machine may hand free memory back to its host within seconds. Whoever ran first
+    after a pause would then pay for fetching it."""
+
+    def rate() -> float:
+        contender()
+        return contender()
+
+    return rate
+
+
 def _filler(lab: Lab) -> Contender:
     def rate() -> float:
         with lab.own_embstore(1) as server:
@@ -75,7 +86,8 @@ def _write_word2vec(path: Path, rows: "np.typing.NDArray[np.float32]") -> None:
 def imports(lab: Lab) -> list[Row]:
     """`embstore import` from the page cache into a new table, over TCP and with no log, from the
     start of the process to its end. Arrays are set against `EMB.MSET` twice: filling a table,
-    with the rows made on the way, and on rows that exist. The text has a twentieth of the rows."""
+    with the rows made on the way, and on rows that exist. Each run that fills a table from
+    arrays follows an untimed one. The text has a twentieth of the rows."""
     count = lab.settings.rows
     rows = np.random.default_rng(0).standard_normal((count, lab.dim), np.float32)
     npy, tensors, text = (lab.folder / f"rows.{kind}" for kind in ("npy", "safetensors", "vec"))
@@ -86,10 +98,10 @@ def imports(lab: Lab) -> list[Row]:
     del rows
 
     contenders = {
-        "npy": _importer(lab, npy, count),
-        "safetensors": _importer(lab, tensors, count),
+        "npy": _warmed(_importer(lab, npy, count)),
+        "safetensors": _warmed(_importer(lab, tensors, count)),
         "word2vec text": _importer(lab, text, words),
-        NEW: _filler(lab),
+        NEW: _warmed(_filler(lab)),
         EXISTING: _overwriter(lab),
         "gensim": _gensim(text),
     }

@@ -1,20 +1,17 @@
-"""A whole training step with Adam, through three kinds of embedding layer."""
+"""embstore's PyTorch layers: their lookups, and a whole step with Adam beside two other kinds."""
 
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
-import redis
 import torch
-from in_process import Ids, Operation, main, spread
+from in_process import BAG_IDS, Ids, Operation, ids_of, main
+from python_driver import Tables
+from redis_table import connect
 from torch import Tensor
 
 import embstore.torch
-
-# Where bench-driver keeps rows with Adam's state.
-REDIS_DATABASE = 2
 
 
 def stepping(
@@ -39,9 +36,55 @@ def stepping(
     return Operation(lambda places: partial(step, torch.from_numpy(name(places))), verify)
 
 
-def on_embstore(options: Namespace) -> Operation:
-    layer = embstore.torch.Embedding(embstore.connect(options.address).table("ADAM"))
-    return stepping(options, layer, embstore.torch.Optimizer(layer), spread)
+def joined(layers: Sequence[Callable[[Tensor], Tensor]]) -> Callable[[Tensor], Tensor]:
+    """Gives each layer an equal part of the ids."""
+    if len(layers) == 1:
+        return layers[0]
+    return lambda ids: torch.cat(
+        [layer(part) for layer, part in zip(layers, ids.chunk(len(layers)), strict=True)]
+    )
+
+
+def looking_up(
+    tables: Tables,
+    layers: Sequence[Callable[[Tensor], Tensor]],
+    expected: Callable[[np.ndarray], np.ndarray],
+) -> Operation:
+    layer = joined(layers)
+
+    def prepare(places: Ids) -> Callable[[], Tensor]:
+        return partial(layer, torch.from_numpy(ids_of(tables.options, places)))
+
+    def verify(places: Ids) -> bool:
+        found = prepare(places)().detach().double().numpy()
+        tables.delete_new(places)
+        return np.allclose(found, expected(tables.peek(places)), 1e-2, 1e-2)
+
+    return Operation(prepare, verify, tables.delete_new)
+
+
+def get(options: Namespace, training: bool = True) -> Operation:
+    tables = Tables(options)
+    layers = [embstore.torch.Embedding(table).train(training) for table in tables.each]
+    return looking_up(tables, layers, np.asarray)
+
+
+def peek(options: Namespace) -> Operation:
+    return get(options, training=False)
+
+
+def pool(options: Namespace) -> Operation:
+    tables = Tables(options)
+    offsets = torch.arange(0, options.batch, BAG_IDS)
+    bags = [embstore.torch.EmbeddingBag(table, mode="sum") for table in tables.each]
+    return looking_up(tables, [partial(bag, offsets=offsets) for bag in bags], tables.sum_bags)
+
+
+def push(options: Namespace) -> Operation:
+    options.optimizer = "ADAM"
+    layers = [embstore.torch.Embedding(table) for table in Tables(options).each]
+    optimizer = embstore.torch.Optimizer(layers)
+    return stepping(options, joined(layers), optimizer, partial(ids_of, options))
 
 
 def in_process(options: Namespace) -> Operation:
@@ -55,7 +98,7 @@ class OnRedis:
     """A layer and its optimizer. A row and its state are one string: an MGET and an MSET a step."""
 
     def __init__(self, address: str, dim: int) -> None:
-        self._client: Any = redis.from_url(f"redis://{address}/{REDIS_DATABASE}")
+        self._client = connect(address, "ADAM")
         self._dim = dim
         self._steps = 0
 
@@ -84,8 +127,10 @@ class OnRedis:
 
 def on_redis(options: Namespace) -> Operation:
     layer = OnRedis(options.address, options.dim)
-    return stepping(options, layer, layer, spread)
+    return stepping(options, layer, layer, partial(ids_of, options))
 
 
 if __name__ == "__main__":
-    main("embstore", {each.__name__: each for each in (on_embstore, in_process, on_redis)})
+    main(
+        "embstore", {each.__name__: each for each in (get, peek, pool, push, in_process, on_redis)}
+    )

@@ -15,7 +15,7 @@ typedef struct dense {
 static void *open_dense(const bench_job *job)
 {
     dense *self = bench_allocate(sizeof *self);
-    self->row_bytes = bench_row_bytes(job);
+    self->row_bytes = job->row_bytes;
     self->rows_ahead = EMB_MAX(LINES_AHEAD * LINE_BYTES / EMB_MAX(self->row_bytes, LINE_BYTES), 1);
     size_t size_bytes = emb_round_up(job->rows * self->row_bytes, HUGE_PAGE_BYTES);
     if (!(self->table = aligned_alloc(HUGE_PAGE_BYTES, size_bytes)))
@@ -23,14 +23,16 @@ static void *open_dense(const bench_job *job)
     if (madvise(self->table, size_bytes, MADV_HUGEPAGE))
         warn("the dense gather runs without huge pages");
     for (int64_t id = 0; id < (int64_t)job->rows; id++)
-        bench_make_rows((bench_batch){&id, (float *)self->table + id * job->dim, 1}, job->dim, 0);
+        bench_make_rows(job, (bench_batch){&id, self->table + (size_t)id * self->row_bytes, 1}, 0);
     return self;
 }
 
-static void get(void *context, bench_batch batch)
+static size_t get(void *context, bench_command command, bench_batch batch)
 {
+    if (command != BENCH_GET)
+        bench_unsupported();
     const dense self = *(const dense *)context;
-    char *out = (char *)batch.rows;
+    char *out = batch.rows;
     for (size_t i = 0; i < batch.count; i++, out += self.row_bytes) {
         const char *row = self.table + batch.ids[i] * self.row_bytes;
         size_t later = EMB_MIN(i + self.rows_ahead, batch.count - 1);
@@ -45,6 +47,7 @@ static void get(void *context, bench_batch batch)
             memcpy(out + done, row + done, self.row_bytes - done);
         }
     }
+    return batch.count;
 }
 
 const bench_store bench_dense = {
@@ -52,5 +55,5 @@ const bench_store bench_dense = {
     .summary = "limit: a gather from an array in this process",
     .numbered = true,
     .open = open_dense,
-    .get = get,
+    .run = get,
 };

@@ -40,11 +40,13 @@ static void finish(void *context)
         err(1, "fdatasync");
 }
 
-static void append(void *context, bench_batch batch)
+static size_t append(void *context, bench_command command, bench_batch batch)
 {
+    if (command != BENCH_MSET && command != BENCH_MERGE)
+        bench_unsupported();
     disk *self = context;
     struct iovec parts[] = {{batch.ids, batch.count * sizeof *batch.ids},
-                            {batch.rows, batch.count * bench_row_bytes(self->job)}};
+                            {batch.rows, batch.count * self->job->row_bytes}};
     ssize_t size_bytes = (ssize_t)(parts[0].iov_len + parts[1].iov_len);
     if (pwritev(self->file, parts, EMB_COUNT_OF(parts), self->written_bytes) != size_bytes)
         err(1, "cannot append");
@@ -57,6 +59,7 @@ static void append(void *context, bench_batch batch)
         finish(self);
         start_afresh(self);
     }
+    return batch.count;
 }
 
 const bench_store bench_disk = {
@@ -64,7 +67,6 @@ const bench_store bench_disk = {
     .summary = "limit: synced appends, in the folder that --address names",
     .hollow = true,
     .open = open_disk,
-    .mset = append,
-    .merge = append,
+    .run = append,
     .finish = finish,
 };

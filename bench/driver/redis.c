@@ -1,47 +1,45 @@
-/* Rows in Redis or Valkey under binary 8-byte ids: a string each, or the fields of a few hundred
- * hashes. Either way a batch is one pipeline of commands, each on a group of its ids. */
-#include "link.h"
+/* embstore's commands on Redis or Valkey, with the client doing what the server cannot, and taking
+ * no care against other writers. A value is a row in the table's dtype, then its optimizer's state.
+ * Where rows travel as text and nothing is computed, the value is that text. */
+#include "keyspace.h"
+#include "tensor/init.h"
 #include "trainer.h"
-
-enum {
-    HASHES = 256,
-    /* Several commands let the client parse one reply while the server makes the next. */
-    KEYS_PER_COMMAND = 128
-};
+#include "values.h"
 
 typedef struct redis {
     const bench_job *job;
-    bench_link *link;
-    bool hashed;
-    uint32_t *order;      /* the batch's positions, group after group */
-    uint32_t *group_ends; /* in `order` */
-    size_t groups;
-    size_t stored_dim;
-    float *stored; /* room for what is kept of a batch */
+    bench_keyspace keys;
+    bench_format format; /* of a stored row */
+    size_t state_offset;
+    bool is_direct;    /* a value is a row as it travels */
+    char *values;      /* room for a call's */
+    char *rows, *sums; /* room for a call's rows as f32 or wider, if the job computes */
+    uint32_t *missing;
     bench_trainer *trainer;
 } redis;
 
-static redis *open_redis(const bench_job *job, bool hashed)
+static redis *open_redis(const bench_job *job, bool is_hash)
 {
-    size_t most_groups = HASHES + job->batch / KEYS_PER_COMMAND;
-    size_t stored_bytes = bench_stored_dim(job) * sizeof(float);
-    size_t id_bytes = sizeof(int64_t) + stored_bytes + 2 * BENCH_FRAME_BYTES;
+    size_t most = job->batch * bench_parts(job);
+    size_t work_bytes = job->computes ? most * job->dim * sizeof(double) : 1;
+    bool is_text = job->wire.text && !job->computes && !job->optimizer;
+    bench_format format = is_text ? job->wire : (bench_format){job->dtype, job->dim, false};
+    size_t row_bytes = bench_format_bytes(format);
+    size_t state_offset = job->optimizer ? emb_round_up(row_bytes, sizeof(float)) : row_bytes;
+    size_t value_bytes = state_offset + job->optimizer * job->dim * sizeof(float);
     redis *self = bench_allocate(sizeof *self);
     *self = (redis){
         .job = job,
-        .link = bench_link_open(job->address,
-                                job->batch * id_bytes + most_groups * 3 * BENCH_FRAME_BYTES),
-        .hashed = hashed,
-        .order = bench_allocate(job->batch * sizeof(uint32_t)),
-        .group_ends = bench_allocate(most_groups * sizeof(uint32_t)),
-        .stored_dim = bench_stored_dim(job),
-        .stored = bench_allocate(job->batch * stored_bytes),
-        .trainer = bench_trainer_open(job),
+        .keys = bench_keyspace_open(job, is_hash, is_text, value_bytes),
+        .format = format,
+        .state_offset = state_offset,
+        .is_direct = !job->optimizer && bench_same_format(format, job->wire),
+        .values = bench_allocate(most * value_bytes),
+        .rows = bench_allocate(work_bytes),
+        .sums = bench_allocate(work_bytes),
+        .missing = bench_allocate(most * sizeof(uint32_t)),
+        .trainer = job->optimizer ? bench_trainer_open(job) : NULL,
     };
-    bench_link_command(self->link, 2);
-    bench_link_text(self->link, "SELECT");
-    bench_link_word(self->link, &"012"[job->optimizer], 1);
-    bench_link_exchange(self->link, NULL, 0, NULL, 0);
     return self;
 }
 
@@ -55,132 +53,170 @@ static void *open_hashes(const bench_job *job)
     return open_redis(job, true);
 }
 
-static void group_in_order(redis *self, bench_batch batch)
-{
-    for (uint32_t i = 0; i < batch.count; i++) {
-        self->order[i] = i;
-        self->group_ends[i / KEYS_PER_COMMAND] = i + 1;
-    }
-    self->groups = (batch.count + KEYS_PER_COMMAND - 1) / KEYS_PER_COMMAND;
-}
-
-/* A counting sort. */
-static void group_by_hash(redis *self, bench_batch batch)
-{
-    uint32_t counts[HASHES] = {0};
-    for (size_t i = 0; i < batch.count; i++)
-        counts[(uint64_t)batch.ids[i] % HASHES]++;
-    for (uint32_t hash = 0, start = 0; hash < HASHES; start += counts[hash++])
-        self->group_ends[hash] = start;
-    for (uint32_t i = 0; i < batch.count; i++)
-        self->order[self->group_ends[(uint64_t)batch.ids[i] % HASHES]++] = i;
-    self->groups = HASHES;
-}
-
-/* Adds a command for each group that has ids, with their rows unless `rows` is NULL. */
-static void put_commands(redis *self, const char *name, bench_batch batch, const float *rows)
-{
-    (self->hashed ? group_by_hash : group_in_order)(self, batch);
-    uint32_t next = 0;
-    for (uint32_t group = 0; group < self->groups; group++) {
-        size_t count = self->group_ends[group] - next;
-        if (!count)
-            continue;
-        bench_link_command(self->link, 1 + self->hashed + (rows ? 2 * count : count));
-        bench_link_text(self->link, name);
-        if (self->hashed)
-            bench_link_word(self->link, &group, sizeof group);
-        for (; count; count--) {
-            size_t i = self->order[next++];
-            bench_link_word(self->link, &batch.ids[i], sizeof(int64_t));
-            if (rows)
-                bench_link_word(self->link, rows + i * self->stored_dim,
-                                self->stored_dim * sizeof(float));
-        }
-    }
-}
-
-static void get_stored(redis *self, bench_batch batch)
-{
-    put_commands(self, self->hashed ? "HMGET" : "MGET", batch, NULL);
-    bench_link_exchange(self->link, batch.rows, self->stored_dim * sizeof(float), self->order,
-                        batch.count);
-}
-
-static void set_stored(redis *self, bench_batch batch)
-{
-    put_commands(self, self->hashed ? "HSET" : "MSET", batch, batch.rows);
-    bench_link_exchange(self->link, NULL, 0, NULL, 0);
-}
-
 static bench_batch room_for(const redis *self, bench_batch batch)
 {
-    return (bench_batch){batch.ids, self->stored, batch.count};
+    return (bench_batch){batch.ids, self->values, batch.count};
 }
 
-static void get(void *context, bench_batch batch)
+static void make_initial(const redis *self, int64_t id, char *value)
 {
-    redis *self = context;
-    get_stored(self, self->job->optimizer ? room_for(self, batch) : batch);
-    for (size_t i = 0; self->job->optimizer && i < batch.count; i++)
-        memcpy(batch.rows + i * self->job->dim, self->stored + i * self->stored_dim,
-               bench_row_bytes(self->job));
+    const bench_job *job = self->job;
+    bench_format packed = {self->format.dtype, job->dim, false};
+    emb_init init = {emb_dtypes[job->dtype].is_float ? EMB_INIT_UNIFORM : EMB_INIT_ZEROS, -0.05,
+                     0.05, 0};
+    emb_row_recipe recipe = {init, 0, packed.dtype, (uint32_t)job->dim};
+    double row[BENCH_MAX_DIM];
+    emb_init_row(&recipe, id, self->format.text ? (void *)row : value);
+    if (self->format.text)
+        bench_convert(packed, row, 1, self->format, value);
+    memset(value + self->state_offset, 0, self->keys.value_bytes - self->state_offset);
 }
 
-/* With an optimizer, this is for filling, while the state in `stored` is still zeros. */
-static void mset(void *context, bench_batch batch)
+/* A job's ids all have rows or all have none, so creating the missing ones is storing them all. */
+static void get_values(const redis *self, bench_batch values, bool creates)
 {
-    redis *self = context;
-    for (size_t i = 0; self->job->optimizer && i < batch.count; i++)
-        memcpy(self->stored + i * self->stored_dim, batch.rows + i * self->job->dim,
-               bench_row_bytes(self->job));
-    set_stored(self, self->job->optimizer ? room_for(self, batch) : batch);
+    size_t missing = bench_keyspace_get(&self->keys, values, self->missing);
+    if (missing && !self->job->misses)
+        errx(1, "%zu of %zu rows are missing; was the table filled?", missing, values.count);
+    for (const uint32_t *at = self->missing; at < self->missing + missing; at++)
+        make_initial(self, values.ids[*at], values.rows + *at * self->keys.value_bytes);
+    if (missing && creates)
+        bench_keyspace_set(&self->keys, values);
 }
 
-static void push(void *context, bench_batch batch)
+/* Gives `rows` in another format: themselves if they have it, else a copy in `room`. */
+static void *as(bench_format to, bench_format from, void *rows, size_t count, void *room)
 {
-    redis *self = context;
-    bench_batch sums = bench_sum_duplicates(self->trainer, batch);
-    get_stored(self, room_for(self, sums));
-    bench_optimize(self->trainer, sums, self->stored);
-    set_stored(self, room_for(self, sums));
+    if (bench_same_format(from, to))
+        return rows;
+    bench_convert(from, rows, count, to, room);
+    return room;
 }
 
-static void pool(void *context, bench_batch batch)
+static void get(const redis *self, bench_batch batch, bool creates)
 {
-    redis *self = context;
-    get_stored(self, room_for(self, batch));
-    bench_sum_bags(room_for(self, batch), self->job->dim, batch.rows);
+    const bench_job *job = self->job;
+    get_values(self, self->is_direct ? batch : room_for(self, batch), creates);
+    for (size_t i = 0; !self->is_direct && i < batch.count; i++)
+        bench_convert(self->format, self->values + i * self->keys.value_bytes, 1, job->wire,
+                      batch.rows + i * job->row_bytes);
 }
 
-static void merge(void *context, bench_batch batch)
+/* With an optimizer, this is for filling, while the state in `values` is still zeros. */
+static void mset(const redis *self, bench_batch batch)
+{
+    const bench_job *job = self->job;
+    for (size_t i = 0; !self->is_direct && i < batch.count; i++)
+        bench_convert(job->wire, batch.rows + i * job->row_bytes, 1, self->format,
+                      self->values + i * self->keys.value_bytes);
+    bench_keyspace_set(&self->keys, self->is_direct ? batch : room_for(self, batch));
+}
+
+static void merge(const redis *self, bench_batch batch)
+{
+    const bench_job *job = self->job;
+    bench_format work = {job->wire.dtype, job->dim, false};
+    get_values(self, room_for(self, batch), false);
+    void *sums = as(work, self->format, self->values, batch.count, self->sums);
+    bench_add(work.dtype, sums, as(work, job->wire, batch.rows, batch.count, self->rows),
+              batch.count * job->dim);
+    batch.rows = as(self->format, work, sums, batch.count, self->values);
+    bench_keyspace_set(&self->keys, batch);
+}
+
+static void push(const redis *self, bench_batch batch)
+{
+    const bench_job *job = self->job;
+    bench_format floats = bench_floats(job->dim);
+    batch.rows = as(floats, job->wire, batch.rows, batch.count, self->rows);
+    bench_batch sums = bench_begin_step(self->trainer, batch);
+    get_values(self, room_for(self, sums), false);
+    for (size_t i = 0; i < sums.count; i++) {
+        char *value = self->values + i * self->keys.value_bytes;
+        float *row = as(floats, self->format, value, 1, self->sums);
+        bench_optimize(self->trainer, i, row, (float *)(value + self->state_offset));
+        as(self->format, floats, row, 1, value);
+    }
+    bench_keyspace_set(&self->keys, room_for(self, sums));
+}
+
+static const float *get_floats(const redis *self, bench_batch batch, bool creates)
+{
+    get_values(self, room_for(self, batch), creates);
+    return as(bench_floats(self->job->dim), self->format, self->values, batch.count, self->rows);
+}
+
+static void pool(const redis *self, bench_batch batch)
+{
+    const bench_job *job = self->job;
+    const float *rows = get_floats(self, batch, true);
+    for (size_t number = 0; number < bench_parts(job); number++) {
+        bench_batch part = bench_part(job, batch, number);
+        float *sums = (float *)(job->wire.text ? self->sums : part.rows);
+        bench_sum_bags(rows + number * part.count * job->dim, part.count, job->dim, sums);
+        as(job->wire, bench_floats(job->dim), sums, bench_bag_count(part.count), part.rows);
+    }
+}
+
+static void eval(const redis *self, bench_batch batch)
+{
+    const bench_job *job = self->job;
+    float *norms = (float *)(job->wire.text ? self->sums : batch.rows);
+    bench_square_norms(get_floats(self, batch, false), batch.count, job->dim, norms);
+    bench_format vector = {EMB_F32, batch.count, job->wire.text};
+    as(vector, bench_floats(batch.count), norms, 1, batch.rows);
+}
+
+static size_t run(void *context, bench_command command, bench_batch batch)
 {
     redis *self = context;
-    bench_batch sums = room_for(self, batch);
-    get(self, sums);
-    for (size_t i = 0; i < batch.count * self->job->dim; i++)
-        sums.rows[i] += batch.rows[i];
-    mset(self, sums);
+    switch (command) {
+    case BENCH_GET:
+    case BENCH_PEEK:
+        get(self, batch, command == BENCH_GET);
+        break;
+    case BENCH_EXISTS:
+        return bench_keyspace_exists(&self->keys, batch);
+    case BENCH_MSET:
+        mset(self, batch);
+        break;
+    case BENCH_MERGE:
+        merge(self, batch);
+        break;
+    case BENCH_DEL:
+        return bench_keyspace_delete(&self->keys, batch);
+    case BENCH_POOL:
+        pool(self, batch);
+        break;
+    case BENCH_PUSH:
+        push(self, batch);
+        break;
+    case BENCH_SCAN:
+        batch.count =
+            bench_keyspace_scan(&self->keys, self->is_direct ? batch : room_for(self, batch));
+        if (!self->is_direct)
+            bench_convert(self->format, self->values, batch.count, self->job->wire, batch.rows);
+        break;
+    case BENCH_EVAL:
+    case BENCH_RUN:
+        eval(self, batch);
+        break;
+    default:
+        bench_unsupported();
+    }
+    return batch.count;
 }
 
 const bench_store bench_strings = {
     .name = "strings",
     .summary = "Redis, by MGET and MSET",
     .open = open_strings,
-    .get = get,
-    .mset = mset,
-    .merge = merge,
-    .push = push,
-    .pool = pool,
+    .run = run,
 };
 
 const bench_store bench_hashes = {
     .name = "hashes",
     .summary = "Redis, by HMGET and HSET",
     .open = open_hashes,
-    .get = get,
-    .mset = mset,
-    .merge = merge,
-    .push = push,
-    .pool = pool,
+    .run = run,
 };

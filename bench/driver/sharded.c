@@ -22,12 +22,10 @@ static void *open_sharded(const bench_job *job)
     sharded *self = bench_allocate(sizeof *self);
     char *addresses =
         memcpy(bench_allocate(strlen(job->address) + 1), job->address, strlen(job->address));
-    size_t bytes = job->batch * (bench_row_bytes(job) + (size_t)4 * BENCH_FRAME_BYTES);
     self->job = job;
     for (char *rest = addresses; rest && self->node_count < MOST_NODES;)
-        self->nodes[self->node_count++] =
-            (struct node){bench_link_open(strsep(&rest, ","), bytes),
-                          bench_allocate(job->batch * sizeof(uint32_t)), 0};
+        self->nodes[self->node_count++] = (struct node){
+            bench_link_open(strsep(&rest, ",")), bench_allocate(job->batch * sizeof(uint32_t)), 0};
     free(addresses);
     return self;
 }
@@ -46,41 +44,46 @@ static void send_commands(sharded *self, size_t number, bench_batch batch, bool 
         memcpy(key + 3, &batch.ids[node->positions[i]], sizeof(int64_t));
         bench_link_word(node->link, key, sizeof key);
         if (writes)
-            bench_link_word(node->link, batch.rows + node->positions[i] * self->job->dim,
-                            bench_row_bytes(self->job));
+            bench_link_word(node->link, batch.rows + node->positions[i] * self->job->row_bytes,
+                            self->job->row_bytes);
     }
     bench_link_send(node->link);
 }
 
-static void exchange(sharded *self, bench_batch batch, bool writes)
+typedef struct places {
+    char *rows;
+    size_t row_bytes;
+    const uint32_t *next;
+} places;
+
+static void take_row(void *context, emb_bytes value)
 {
+    places *to = context;
+    bench_copy_value(value, to->rows + *to->next++ * to->row_bytes, to->row_bytes, false);
+}
+
+static size_t run(void *context, bench_command command, bench_batch batch)
+{
+    sharded *self = context;
+    if (command != BENCH_GET && command != BENCH_PEEK && command != BENCH_MSET)
+        bench_unsupported();
     for (uint32_t i = 0; i < batch.count; i++) {
         struct node *node = &self->nodes[(uint64_t)batch.ids[i] % self->node_count];
         node->positions[node->count++] = i;
     }
     for (size_t i = 0; i < self->node_count; i++)
-        send_commands(self, i, batch, writes);
+        send_commands(self, i, batch, command == BENCH_MSET);
     for (struct node *node = self->nodes; node < self->nodes + self->node_count; node++) {
-        bench_link_exchange(node->link, batch.rows, bench_row_bytes(self->job), node->positions,
-                            writes ? 0 : node->count);
+        places to = {batch.rows, self->job->row_bytes, node->positions};
+        bench_link_exchange(node->link, take_row, &to);
         node->count = 0;
     }
-}
-
-static void get(void *context, bench_batch batch)
-{
-    exchange(context, batch, false);
-}
-
-static void mset(void *context, bench_batch batch)
-{
-    exchange(context, batch, true);
+    return batch.count;
 }
 
 const bench_store bench_sharded = {
     .name = "sharded",
     .summary = "a Redis cluster, by MGET and MSET; the address lists its primaries, with commas",
     .open = open_sharded,
-    .get = get,
-    .mset = mset,
+    .run = run,
 };

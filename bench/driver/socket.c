@@ -1,5 +1,5 @@
-/* The limit of any server: a loopback TCP exchange of a batch's bytes with a thread that does
- * nothing else. */
+/* The limit of any server: an exchange of a batch's bytes with a thread that does nothing else,
+ * over loopback TCP, or a Unix socket if the address begins with "unix:". */
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -70,6 +70,15 @@ static bool tune(int socket)
            setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno") == 0;
 }
 
+static void pair_ends(exchange *self)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+        err(1, "socketpair");
+    self->client = ends[0];
+    self->server = ends[1];
+}
+
 static void connect_ends(exchange *self)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -89,9 +98,9 @@ static exchange *open_exchange(const bench_job *job, bool busy)
     exchange *self = bench_allocate(sizeof *self);
     self->job = job;
     self->busy = busy;
-    self->capacity_bytes = sizeof(header) + job->batch * (sizeof(int64_t) + bench_row_bytes(job));
+    self->capacity_bytes = sizeof(header) + job->batch * (sizeof(int64_t) + job->row_bytes);
     self->server_buffer = bench_allocate(self->capacity_bytes);
-    connect_ends(self);
+    (strncmp(job->address, "unix:", strlen("unix:")) == 0 ? pair_ends : connect_ends)(self);
     pthread_t thread;
     if ((errno = pthread_create(&thread, NULL, serve, self)) || (errno = pthread_detach(thread)))
         err(1, "cannot start a thread");
@@ -120,27 +129,26 @@ static void round_trip(const exchange *self, bench_batch batch, size_t sent_rows
         got += receive_some(self, self->client, reply + got, reply_bytes - got);
 }
 
-static void get(void *context, bench_batch batch)
+static size_t run(void *context, bench_command command, bench_batch batch)
 {
     const exchange *self = context;
-    round_trip(self, batch, 0, (char *)batch.rows, batch.count * bench_row_bytes(self->job));
-}
-
-static void put(void *context, bench_batch batch)
-{
-    const exchange *self = context;
+    size_t rows_bytes = batch.count * self->job->row_bytes;
     char reply;
-    round_trip(self, batch, batch.count * bench_row_bytes(self->job), &reply, 1);
+    if (command == BENCH_GET)
+        round_trip(self, batch, 0, batch.rows, rows_bytes);
+    else if (command == BENCH_MSET || command == BENCH_MERGE)
+        round_trip(self, batch, rows_bytes, &reply, 1);
+    else
+        bench_unsupported();
+    return batch.count;
 }
 
 const bench_store bench_socket = {
     .name = "socket",
-    .summary = "limit: the same bytes over loopback TCP",
+    .summary = "limit: the same bytes over a bare socket",
     .hollow = true,
     .open = open_blocking,
-    .get = get,
-    .mset = put,
-    .merge = put,
+    .run = run,
 };
 
 const bench_store bench_busy_socket = {
@@ -148,7 +156,5 @@ const bench_store bench_busy_socket = {
     .summary = "limit: the same, with both ends spinning",
     .hollow = true,
     .open = open_busy,
-    .get = get,
-    .mset = put,
-    .merge = put,
+    .run = run,
 };

@@ -1,4 +1,4 @@
-/* What a client must do by itself to train on a store that only keeps bytes. */
+/* The arithmetic that a client must do by itself on a store that only keeps bytes. */
 #ifndef BENCH_TRAINER_H
 #define BENCH_TRAINER_H
 
@@ -6,18 +6,20 @@
 
 typedef struct bench_trainer bench_trainer;
 
-/* The values that the store keeps for an id: its row, then the state of the job's optimizer. */
-size_t bench_stored_dim(const bench_job *job);
-
 bench_trainer *bench_trainer_open(const bench_job *job);
 
-/* Gives each id once, with the sum of its gradients. The result lasts until the next call. */
-bench_batch bench_sum_duplicates(bench_trainer *self, bench_batch gradients);
+/* Gives each id once, with the sum of its f32 gradients. The result lasts until the next call. */
+bench_batch bench_begin_step(bench_trainer *self, bench_batch gradients);
 
-/* Takes the optimizer's step on what the store keeps for those ids. */
-void bench_optimize(bench_trainer *self, bench_batch gradients, float *stored);
+/* Takes the optimizer's step for the id at that position of the result. */
+void bench_optimize(const bench_trainer *self, size_t position, float *row, float *state);
+
+/* Adds `count` values to `sums`. The dtype is f32, f64 or an integer. */
+void bench_add(emb_dtype dtype, void *sums, const void *values, size_t count);
 
 /* Sums each BENCH_BAG_IDS of `rows` into a row of `sums`. */
-void bench_sum_bags(bench_batch rows, size_t dim, float *sums);
+void bench_sum_bags(const float *rows, size_t count, size_t dim, float *sums);
+
+void bench_square_norms(const float *rows, size_t count, size_t dim, float *norms);
 
 #endif

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .jobs import Job
-from .lab import Lab, note
+from .lab import Lab, Settings, note
 from .race import Match, play
 from .report import Row
 from .servers import Redis, free_port, output_of
@@ -30,6 +30,12 @@ class Host(Redis):
 
     def is_in_cluster(self) -> bool:
         return "cluster_state:ok" in str(self.call("CLUSTER", "INFO"))
+
+
+def host_programs(settings: Settings) -> list[Path]:
+    """One, or none."""
+    programs = settings.programs
+    return [programs["valkey"]] if "valkey" in programs else settings.peer_servers[:1]
 
 
 def _start(lab: Lab, stack: ExitStack, program: Path, count: int) -> list[Host]:
@@ -76,6 +82,5 @@ def cluster(lab: Lab) -> list[Row]:
     """libembstore and the module against `MGET` and `MSET` in the same processes, with no replicas.
     The host is Valkey, or else the first Redis. One node is not in cluster mode. On three, the
     table has 16 partitions, and the strings one slot a node."""
-    programs = lab.settings.programs
-    hosts = [programs["valkey"]] if "valkey" in programs else lab.settings.peer_servers[:1]
+    hosts = host_programs(lab.settings)
     return [row for program in hosts for count in (1, 3) for row in _measure(lab, program, count)]

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .lab import Lab, note
+from .lab import Lab, Turn, note
 from .servers import BenchError, Server
 
 TORCH_DRIVER = Path(__file__).parents[1] / "torch_driver.py"
@@ -22,8 +22,6 @@ IN_PROCESS = {
 }
 WARM_UP_SHARE = 0.5
 CPUS = sorted(os.sched_getaffinity(0))
-
-Turn = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,8 @@ class Job:
     sustained: bool = False
     # Runs untimed before each long turn, for as long again, to use up any allowance for bursts.
     lead_in: bool = False
-    flags: tuple[str, ...] = ()  # more for the driver
+    flags: tuple[str, ...] = ()  # more for the driver, which may overrule the run's sizes
+    seconds: float | None = None  # of a turn; None for the run's own
 
     def __str__(self) -> str:
         batch = f", batch {self.batch}" if self.batch else ""
@@ -78,6 +77,7 @@ class Driver(ExitStack):
         super().__init__()
         self._job = job
         self._settings = settings = lab.settings
+        self._seconds = job.seconds or settings.seconds
         self._beside = self.enter_context(Driver(lab, job.beside)) if job.beside else None
         command: list[object] = (
             [settings.programs.get(job.store, sys.executable), IN_PROCESS[job.store]]
@@ -125,7 +125,7 @@ class Driver(ExitStack):
         if self._beside:
             self._beside.warm_up()
         # A file's first pages and blocks come far more slowly than reused ones.
-        seconds = self._settings.long_seconds if self._job.sustained else self._settings.seconds
+        seconds = self._settings.long_seconds if self._job.sustained else self._seconds
         self.run(seconds * WARM_UP_SHARE)
 
     def rate(self) -> float:
@@ -136,7 +136,7 @@ class Driver(ExitStack):
             return self._sustained_rate()
         server_cpu = CPUS[0] if self._job.cores == 1 else CPUS[-1]
         with self._placed(CPUS[0], server_cpu) if self._job.cores else nullcontext():
-            return self.run(self._settings.seconds)["rows_per_second"]
+            return self.run(self._seconds)["rows_per_second"]
 
     @contextmanager
     def _placed(self, client_cpu: int, server_cpu: int) -> Iterator[None]:
@@ -149,7 +149,7 @@ class Driver(ExitStack):
     def _rate_beside(self, other: "Driver") -> float:
         os.sched_setaffinity(self._process.pid, {CPUS[0]})
         with other._placed(CPUS[-1], CPUS[-1]), other.running() as others_turn:
-            rate = self.run(self._settings.seconds)["rows_per_second"]
+            rate = self.run(self._seconds)["rows_per_second"]
         note(f"  the other core did {others_turn['wall_rows_per_second']:,.0f} rows/s")
         return rate
 

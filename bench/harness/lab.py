@@ -1,5 +1,6 @@
 """The settings of a run, and the filled servers that its suites share."""
 
+import json
 import os
 import sys
 import tempfile
@@ -14,6 +15,9 @@ from .servers import Embstore, Redis, Server, output_of
 
 SERVER_PEERS = ("redis", "valkey", "debian")
 
+# What a driver prints.
+Turn = dict[str, float]
+
 
 def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
@@ -27,11 +31,14 @@ class Settings:
     io_threads: bool
     rows: int
     large_rows: int
+    most_rows: int
     batch: int
     rounds: int
     seconds: float
     long_rounds: int
     long_seconds: float
+    seed: int
+    cells: list[str]  # what picks the survey's
 
     @property
     def server(self) -> Path:
@@ -55,20 +62,28 @@ class Lab(ExitStack):
         self.dim = dim
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory("", "embstore-", parent)))
 
-    def _fill(self, server: Server, rows: int) -> None:
-        note(f"filling {server.name} with {rows:,} rows of dim {self.dim}")
+    def fill(self, server: Server, rows: int, *flags: str, store: str = "") -> Turn:
+        """`flags` are the driver's. `store` is for a server that has more than one."""
+        note(f"filling {server.name} with {rows:,} rows of dim {self.dim} {' '.join(flags)}")
+        words = ("--address", server.address, "--rows", rows, "--dim", self.dim, *flags)
+        turn: Turn = json.loads(
+            output_of(self.settings.driver, *words, store or server.store, "fill")
+        )
+        return turn
+
+    def _start(self, server: Server, rows: int) -> None:
         server.start()
         server.empty_bytes = server.resident_bytes()
-        shape = ("--rows", rows, "--dim", self.dim)
-        output_of(self.settings.driver, "--address", server.address, *shape, server.store, "fill")
-        server.filled_bytes = server.resident_bytes()
+        if rows:
+            self.fill(server, rows)
+            server.filled_bytes = server.resident_bytes()
 
     @contextmanager
     def own_embstore(self, rows: int, logged: bool = False) -> Iterator[Embstore]:
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:
             server = Embstore(self.settings.server, Path(folder), logged)
             try:
-                self._fill(server, rows)
+                self._start(server, rows)
                 yield server
                 server.stop()
             finally:
@@ -79,7 +94,7 @@ class Lab(ExitStack):
         """It has no log."""
         return self.enter_context(self.own_embstore(self.settings.rows))
 
-    def _start_peers(self, layouts: list[str], io_threads: bool) -> list[Redis]:
+    def start_peers(self, layouts: list[str], io_threads: bool, rows: int) -> list[Redis]:
         peers = [
             Redis(program, Path(tempfile.mkdtemp(dir=self.folder)), layout, io_threads)
             for program in self.settings.peer_servers
@@ -88,16 +103,16 @@ class Lab(ExitStack):
         for peer in peers:
             self.callback(peer.kill)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            list(pool.map(lambda peer: self._fill(peer, self.settings.rows), peers))
+            list(pool.map(lambda peer: self._start(peer, rows), peers))
         return peers
 
     @cached_property
     def peers(self) -> list[Redis]:
         """Every program in every layout."""
-        return self._start_peers(self.settings.layouts, io_threads=False)
+        return self.start_peers(self.settings.layouts, False, self.settings.rows)
 
     @cached_property
     def threaded_peers(self) -> list[Redis]:
         """In one layout only, and for single ids: one client's large batches gain nothing."""
         layouts = self.settings.layouts[:1] if self.settings.io_threads else []
-        return self._start_peers(layouts, io_threads=True)
+        return self.start_peers(layouts, True, self.settings.rows)

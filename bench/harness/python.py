@@ -15,7 +15,7 @@ from .training import trainable
 PACKAGE = Path(__file__).parents[2] / "python"
 
 
-def _in_python(lab: Lab, job: Job, driver: str, name: str) -> Job:
+def in_python(lab: Lab, job: Job, driver: str, name: str) -> Job:
     path = [str(PACKAGE), str(lab.settings.programs.get("hiredis", PACKAGE))]
     found = ("PYTHONPATH", os.pathsep.join(path)), ("EMBSTORE_BUILD", str(lab.settings.build))
     flags = (*job.flags, "--address", job.address)
@@ -37,16 +37,16 @@ def python(lab: Lab) -> list[Row]:
     matches = []
     for path, way, operations in paths:
         for operation in operations:
-            flags = ("--optimizer", "ADAGRAD") if operation == "push" else ()
+            # Python's mset writes rows that later lookups of the plain table would refuse.
+            flags = ("--optimizer", "ADAGRAD") if operation in ("mset", "push") else ()
             in_c = replace(way, operation=operation, flags=flags)
-            ours = _in_python(lab, in_c, "python", "Python")
+            ours = in_python(lab, in_c, "python", "Python")
             matches.append(Match(f"`{operation}` {path}", ours, [in_c], {16: 0.85, 64: 0.85}))
     with trainable(lab, server, "ADAGRAD"):
         rows = play(lab, matches, lab.settings.rounds)
-    server.call("EMB.DROP", "python")
 
     in_c = replace(shared, batch=1)
-    ours = _in_python(lab, in_c, "python", "Python")
+    ours = in_python(lab, in_c, "python", "Python")
     micros = {job: 1e6 / rate for job, rate in race(lab, [ours, in_c], lab.settings.rounds).items()}
     added, whole = micros[ours] - micros[in_c], Figure(micros[in_c], "the lookup in C")
     return [*rows, Row("Added to one id", lab.dim, "µs", added, Target(most=5), limit=whole)]
@@ -62,7 +62,7 @@ def layers(lab: Lab) -> list[Row]:
     def job(name: str, operation: str, address: str = "", threads: int = 1) -> Job:
         environment = ("OMP_NUM_THREADS", str(threads)), ("THP_MEM_ALLOC_ENABLE", "1")
         made = Job(name, "", operation, address, environment=environment)
-        return _in_python(lab, made, "layers", name)
+        return in_python(lab, made, "layers", name)
 
     threads = sorted({1, len(os.sched_getaffinity(0))})
     alone = [job(f"SparseAdam, threads: {count}", "in_process", threads=count) for count in threads]
@@ -73,7 +73,7 @@ def layers(lab: Lab) -> list[Row]:
         for each in (server, *peers):
             stack.enter_context(trainable(lab, each, "ADAM"))
         on_redis = [job(f"redis-py, {peer.name}", "on_redis", peer.address) for peer in peers]
-        ours = job("embstore", "on_embstore", server.unix_address)
+        ours = job("embstore", "push", server.unix_address)
         ours = replace(ours, server=server, sustained=True, lead_in=True)
         matches = [
             Match("Against `nn.Embedding(sparse=True)`", ours, alone, {64: 2}),

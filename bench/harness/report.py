@@ -1,11 +1,13 @@
 """Results, and their Markdown."""
 
+import math
 import os
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from .jobs import TORCH_DRIVER
@@ -33,6 +35,7 @@ class Row:
     peer: Figure | None = None
     limit: Figure | None = None
     lower_is_better: bool = False
+    group: str = ""  # in the survey, the interface
 
     @property
     def ratio(self) -> float | None:
@@ -40,6 +43,12 @@ class Row:
         if not self.peer or min(self.ours, self.peer.value) <= 0:
             return None
         return self.peer.value / self.ours if self.lower_is_better else self.ours / self.peer.value
+
+    @property
+    def headroom(self) -> float | None:
+        """The ratio over its target."""
+        least_ratio = self.target.least_ratio
+        return self.ratio / least_ratio if self.ratio and least_ratio else None
 
 
 def _number(value: float) -> str:
@@ -72,6 +81,26 @@ def table(rows: Iterable[Row]) -> str:
         cells = (row.name, str(row.dim), row.unit, _number(row.ours), _figure(row.peer), ratio)
         lines.append(f"| {' | '.join((*cells, *_target(row), _figure(row.limit)))} |")
     return "\n".join(lines)
+
+
+def ranking(rows: Sequence[Row]) -> str:
+    """A summary by group, and then every row, the furthest below its target first."""
+    lines = [
+        "| through | cells | against Redis | on target | lowest ratio | median | highest |",
+        "|---|--:|--:|--:|--:|--:|--:|",
+    ]
+    for name, members in {**by_group(rows), "all": list(rows)}.items():
+        ratios = [row.ratio for row in members if row.ratio]
+        counts = len(members), len(ratios), sum((row.headroom or 0) >= 1 for row in members)
+        spread = [f"{_number(pick(ratios))}x" if ratios else "" for pick in (min, median, max)]
+        lines.append(f"| {' | '.join([name, *map(str, counts), *spread])} |")
+    return "\n".join([*lines, "", table(sorted(rows, key=lambda row: row.headroom or math.inf))])
+
+
+def by_group(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """The group with the highest ratios comes first."""
+    groups = {row.group: [each for each in rows if each.group == row.group] for row in rows}
+    return dict(sorted(groups.items(), key=lambda item: -median(row.ratio or 0 for row in item[1])))
 
 
 def header(settings: Settings) -> str:

@@ -8,6 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -46,6 +47,7 @@ class Server(ABC):
     def __init__(self, name: str, store: str, command: list[str], folder: Path) -> None:
         self.name = name
         self.store = store
+        self.unix_address = f"unix://{folder / 'socket'}"
         self.empty_bytes = 0
         self.filled_bytes = 0
         self._command = command
@@ -146,7 +148,6 @@ class Embstore(Server):
         command = [str(program), "--dir", "data", "--unixsocket", str(folder / "socket")]
         command += ["--save", "0", "--appendonly", "yes" if logged else "no"]
         super().__init__("embstore", "embstore", command, folder)
-        self.unix_address = f"unix://{folder / 'socket'}"
 
     def _launch(self) -> int:
         self._spawn("auto")
@@ -167,10 +168,13 @@ class Redis(Server):
 
     probe = ("EXISTS", "bench")
 
-    # Random floats do not compress, and a log that is never rewritten costs least.
+    # Random floats do not compress, a listpack is searched from end to end, and
+    # a log that is never rewritten costs least.
     SETTINGS = (
         *("--save", ""),
         *("--rdbcompression", "no"),
+        *("--hash-max-listpack-entries", "0"),
+        *("--unixsocket", "socket"),
         *("--auto-aof-rewrite-percentage", "0"),
     )
     # One client keeps one I/O thread busy at most. Only Redis 7 needs the second setting.
@@ -182,6 +186,7 @@ class Redis(Server):
         super().__init__(name, layout, command, folder)
 
     @staticmethod
+    @cache
     def version_of(program: Path) -> str:
         return re.sub(r" server v=(\S+).*", r" \1", output_of(program, "--version"))
 

@@ -8,11 +8,11 @@ from .jobs import Job, over_tcp
 from .lab import Lab
 from .race import Match, play, race
 from .report import Row
-from .servers import Server, output_of
+from .servers import Server
 from .speed import pytorch, redis
 
 FIFTEEN = {16: 15.0, 64: 15.0}
-DISTRIBUTIONS = {"uniform": (), "Zipf": ("--zipf",)}
+DISTRIBUTIONS = {"uniform": (), "Zipf": ("--ids", "zipf")}
 # In the order of the Redis databases that the driver keeps their rows in, from 1.
 OPTIMIZERS = ("ADAGRAD", "ADAM")
 
@@ -58,8 +58,7 @@ def pool(lab: Lab) -> list[Row]:
 @contextmanager
 def trainable(lab: Lab, server: Server, optimizer: str) -> Iterator[None]:
     """Fills a second table, whose rows have that optimizer's state."""
-    shape = ("--rows", lab.settings.rows, "--dim", lab.dim, "--optimizer", optimizer)
-    output_of(lab.settings.driver, "--address", server.address, *shape, server.store, "fill")
+    lab.fill(server, lab.settings.rows, "--optimizer", optimizer)
     server.wait_until(server.is_settled)
     yield
     if server.store == "embstore":

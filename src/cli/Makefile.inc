@@ -8,3 +8,9 @@ embstore_SOURCES += src/cli/flags.c src/cli/mirror.c src/cli/mirror.h src/cli/mo
 embstore_SOURCES += src/cli/hosted.c src/cli/hosted.h src/cli/hosted_export.c \
 	src/cli/hosted_import.c
 embstore_LDADD = libemb_persist.la libemb_formats.la libemb_store.la $(CLIENT_LIBS)
+
+# What `embstore bench` shares with bench-driver.
+noinst_LTLIBRARIES += libemb_bench.la
+libemb_bench_la_SOURCES = src/cli/bench_ids.c src/cli/bench_ids.h src/cli/bench_latency.c \
+	src/cli/bench_latency.h
+libemb_bench_la_LIBADD = -lm

@@ -9,6 +9,7 @@ import pytest
 from support.build import BUILD, SOURCE, run
 
 ROWS, DIM = 3000, 16
+OWN_TESTS = ("python", "layers", "query", "cluster")
 
 
 def drive(server, store, operation, rows=ROWS, **options):
@@ -22,11 +23,12 @@ def test_every_suite_prints_its_table_and_leaves_nothing_behind(tmp_path_factory
     from harness.__main__ import SUITES
 
     folder = tmp_path_factory.mktemp("b")
-    sizes = f"--rows {ROWS} --large-rows 100000 --dim 64 --seconds 0.01 --long-seconds 0.02"
+    sizes = f"--rows {ROWS} --large-rows 100000 --most-rows 20000 --dim 64"
+    sizes += " --seconds 0.01 --long-seconds 0.02"
     command = (sys.executable, "-m", "harness", "--build", BUILD, "--dir", folder, "--quick")
     # Python cannot load a sanitized library, so its suites have their test in tests/python.
     # Nor can Redis: see tests/cluster.
-    suites = [name for name in SUITES if name not in ("python", "layers", "query", "cluster")]
+    suites = [name for name in SUITES if name not in (*OWN_TESTS, "survey")]
     env = {"PYTHONPATH": str(SOURCE / "bench")}
     output = run(*command, *suites, *sizes.split(), env=env).stdout
 
@@ -38,6 +40,9 @@ def test_every_suite_prints_its_table_and_leaves_nothing_behind(tmp_path_factory
     assert counts == {
         "wire": 8,
         "shm": 4,
+        "large": 4,
+        "crowded": 4,
+        "growth": 7,
         "pool": 4,
         "push": 10,
         "memory": 2,

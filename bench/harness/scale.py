@@ -1,0 +1,116 @@
+"""The suites that measure very large batches and tables."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from .jobs import Driver, Job, over_tcp
+from .lab import Lab, Turn, note
+from .race import race
+from .report import Figure, Row, Target
+from .servers import Embstore
+from .speed import bare_socket
+
+HUGE_BATCH = 300_000
+SMALL_BATCH = 37
+FIRST_ROWS = 1000
+
+
+def _huge_batch(lab: Lab) -> int:
+    return min(HUGE_BATCH, lab.settings.rows)
+
+
+def _mapped(server: Embstore, batch: int | None = None) -> Job:
+    return Job("shared memory", "shm", "get", server.unix_address, server, batch)
+
+
+def large(lab: Lab) -> list[Row]:
+    """The time of a lookup over a socket, against that of the quickest bare exchange of its bytes
+    plus that of the same lookup in shared memory."""
+    server, rows = lab.embstore, []
+    for batch in (lab.settings.batch, _huge_batch(lab)):
+        for name, address in (("TCP", server.address), ("a Unix socket", server.unix_address)):
+            ours = replace(over_tcp(server, "get", batch), address=address)
+            bare = [replace(job, address=address) for job in bare_socket(ours)]
+            rates = race(lab, [ours, _mapped(server, batch), *bare], lab.settings.rounds)
+            took_us = {job: 1e6 * batch / rate for job, rate in rates.items()}
+            floor_us = min(took_us[job] for job in bare) + took_us[_mapped(server, batch)]
+            title, share = f"{batch:,} ids over {name}", took_us[ours] / floor_us
+            limit = Figure(floor_us, "µs")
+            rows.append(Row(title, lab.dim, "times the sum", share, Target(most=1.15), limit=limit))
+    return rows
+
+
+@contextmanager
+def _bystanders(lab: Lab, server: Embstore, operation: str, rows: int) -> Iterator[list[Turn]]:
+    """Clients that each send a small request every millisecond, for as long as the block runs.
+    They pause so that quick replies do not drown the slow ones, and are two so that one is likely
+    to share an event loop with whoever else is there."""
+    flags = ("--pause", "1000", "--rows", str(rows))
+    job = replace(over_tcp(server, operation, SMALL_BATCH), flags=flags)
+    with ExitStack() as stack:
+        drivers = []
+        for _ in range(2):
+            drivers.append(stack.enter_context(Driver(lab, job)))
+            drivers[-1].warm_up()
+        yield [stack.enter_context(driver.running()) for driver in drivers]
+
+
+def crowded(lab: Lab) -> list[Row]:
+    """The 99th percentile of a lookup of 37 existing rows over TCP, sent every millisecond while
+    another client sends batches of 300,000 ids to the same table, flat out."""
+    settings, rows = lab.settings, []
+    with lab.own_embstore(settings.rows, logged=True) as logged:
+        cases = [(lab.embstore, name, "") for name in ("get", "mset", "merge")]
+        for server, operation, remark in (*cases, (logged, "merge", ", log on")):
+            with Driver(lab, over_tcp(server, operation, _huge_batch(lab))) as driver:
+                driver.warm_up()
+                with _bystanders(lab, server, "get", settings.rows) as turns:
+                    driver.run(settings.long_seconds)
+            name = f"Beside `EMB.{operation.upper()}`{remark}"
+            note(f"dim {lab.dim}, {name}: {turns}")
+            p99_ms = max(turn["p99_us"] for turn in turns) / 1e3
+            rows.append(Row(name, lab.dim, "ms", p99_ms, Target(most=2)))
+    return rows
+
+
+def _grow(lab: Lab, server: Embstore, rows: int) -> tuple[float, float]:
+    """Gives the rows a second of a fill, and the longest that any request took, in ms."""
+    with _bystanders(lab, server, "get", min(FIRST_ROWS, rows)) as turns:
+        fill = lab.fill(server, rows)
+    note(f"dim {lab.dim}, {rows:,} rows: the fill {fill}, the lookups {turns}")
+    return fill["rows_per_second"], max(turn["longest_us"] for turn in (fill, *turns)) / 1e3
+
+
+def _costs(lab: Lab, servers: dict[int, Embstore], fill_rates: list[float]) -> Iterator[Row]:
+    def row_of(name: str, small_rate: float, large_rate: float) -> Row:
+        limit = Figure(1e9 / small_rate, f"ns a row at {min(servers):,}")
+        return Row(name, lab.dim, "times", small_rate / large_rate, Target(most=1.5), limit=limit)
+
+    yield row_of("Cost of a new row", *fill_rates)
+    ways = {
+        "a lookup in shared memory": _mapped,
+        "`EMB.GET` over TCP": lambda server: over_tcp(server, "get"),
+        "`EMB.MSET` over TCP": lambda server: over_tcp(server, "mset"),
+        "`EMB.MERGE` over TCP": lambda server: over_tcp(server, "merge"),
+    }
+    for name, way in ways.items():
+        jobs = [replace(way(each), flags=("--rows", str(rows))) for rows, each in servers.items()]
+        yield row_of(f"Cost of {name}", *race(lab, jobs, lab.settings.rounds).values())
+
+
+def growth(lab: Lab) -> Iterator[Row]:
+    """The cost of a row in the largest table, against that in one a tenth of its size. And the
+    longest that any request took while `EMB.MSET` filled it: a batch of the fill, or one of the
+    small lookups that other clients sent every millisecond."""
+    most = lab.settings.most_rows
+    name = f"Longest request while filling to {most:,} rows"
+    with ExitStack() as stack:
+        first_rows = min(FIRST_ROWS, most // 10)
+        sizes = most // 10, most
+        servers = {rows: stack.enter_context(lab.own_embstore(first_rows)) for rows in sizes}
+        fills = [_grow(lab, server, rows) for rows, server in servers.items()]
+        yield from _costs(lab, servers, [rate for rate, _ in fills])
+        yield Row(name, lab.dim, "ms", fills[-1][1], Target(most=20))
+    with lab.own_embstore(min(FIRST_ROWS, most), logged=True) as server:
+        yield Row(f"{name}, log on", lab.dim, "ms", _grow(lab, server, most)[1], Target(most=20))

@@ -1,0 +1,185 @@
+"""The suite that sets a sample of everything against Redis."""
+
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from .cells import IN_PYTHON, VALUE_BYTES, Cell, Site, is_picked, sample
+from .cluster import Host, host_programs
+from .jobs import CPUS, Job
+from .lab import Lab, Settings, note
+from .python import in_python
+from .race import race
+from .report import Figure, Row, Target
+from .servers import BenchError, Embstore, Redis, Server
+
+PEER_ROWS = 1_000_000
+PEER_BYTES = 100_000_000
+TEXT_BYTES = 11  # of a value, roughly
+HEAT_SECONDS = 0.02
+HEAT_BATCH = 4096
+ON_UNIX_SOCKET = ("unix", "shm", "pytorch")
+STORES = {"text": "hiredis", "hiredis": "hiredis", "shm": "shm"}
+# What a client of Redis does for a command. TOPK and CHANGES have no counterpart.
+COUNTERPARTS = {"topk": None, "changes": None, "train": "push"}
+KEPT_AS_TEXT = ("get", "peek", "exists", "scan", "del", "mset")
+
+
+class Ground(Lab):
+    """A site's servers. Each is started, and each of its tables filled, when first needed."""
+
+    def __init__(self, settings: Settings, site: Site, parent: Path) -> None:
+        super().__init__(settings, site.dim, parent)
+        self._site = site
+        self._filled: set[object] = set()
+
+    def _logging(self, peers: list[Redis]) -> list[Redis]:
+        for peer in peers if self._site.logged else ():
+            self.enter_context(peer.logging())
+        return peers
+
+    @cached_property
+    def embstore(self) -> Embstore:
+        return self.enter_context(self.own_embstore(0, self._site.logged))
+
+    @cached_property
+    def host(self) -> Server:
+        host = Host(self, host_programs(self.settings)[0], clustered=False)
+        self.callback(host.kill)
+        host.start()
+        return self._logging([host])[0]
+
+    @cached_property
+    def peers(self) -> list[Redis]:
+        return self._logging(self.start_peers(self.settings.layouts, False, 0))
+
+    @cached_property
+    def threaded_peers(self) -> list[Redis]:
+        layouts = self.settings.layouts[:1] if self.settings.io_threads else []
+        return self._logging(self.start_peers(layouts, True, 0))
+
+    def table(
+        self, servers: Sequence[Server], rows: int, flags: tuple[str, ...], store: str = ""
+    ) -> tuple[str, ...]:
+        """Fills a table on each server that lacks it, and gives the flags that name it."""
+        site = self._site
+        flags = ("--dtype", site.dtype, "--ids", site.ids, "--tables", str(site.tables), *flags)
+        lacking = [server for server in servers if (server, flags) not in self._filled]
+        with ThreadPoolExecutor(len(CPUS)) as pool:
+            list(pool.map(lambda server: self.fill(server, rows, *flags, store=store), lacking))
+        for server in lacking:
+            server.wait_until(server.is_settled)
+            self._filled.add((server, flags))
+        return ("--rows", str(rows), *flags)
+
+
+def _job(cell: Cell, server: Server, store: str, operation: str, flags: tuple[str, ...]) -> Job:
+    wanted = {
+        "--misses": cell.misses,
+        "--time-each": cell.command in ("topk", "changes"),
+        f"--clients={cell.clients}": cell.clients > 1,
+        f"--pipeline={cell.pipeline}": cell.pipeline > 1,
+    }
+    flags += tuple(flag for flag, is_wanted in wanted.items() if is_wanted)
+    address = server.unix_address if cell.interface in ON_UNIX_SOCKET else server.address
+    return Job(server.name, store, operation, address, server, cell.batch, flags=flags)
+
+
+def _through_python(ground: Ground, job: Job, driver: str) -> Job:
+    threads = (("OMP_NUM_THREADS", "1"),)
+    return in_python(ground, replace(job, environment=threads), driver, job.name)
+
+
+def _our_job(ground: Ground, cell: Cell) -> Job:
+    server = ground.host if cell.interface == "module" else ground.embstore
+    rows = min(cell.site.rows, ground.settings.most_rows)
+    kind = ("--optimizer", cell.site.optimizer) if cell.trains else ()
+    flags = ground.table([server], rows, kind, "embstore")
+    flags += ("--text",) if cell.interface == "text" else ()
+    job = _job(cell, server, STORES.get(cell.interface, "embstore"), cell.command, flags)
+    job = replace(job, name="embstore")
+    if cell.interface in IN_PYTHON:
+        return _through_python(ground, job, "layers" if cell.interface == "pytorch" else "python")
+    return job
+
+
+def _candidates(ground: Ground, cell: Cell, operation: str) -> list[Job]:
+    """Every Redis that can do the job, from C."""
+    site = cell.site
+    is_text = cell.interface == "text" and cell.command != "train"
+    peers = ground.peers
+    if cell.clients > 1 or cell.call_ids < 1000:
+        peers = peers + ground.threaded_peers
+    if operation == "scan" or (cell.interface == "pytorch" and cell.trains):
+        peers = [peer for peer in peers if (peer.store == "hashes") == (operation == "scan")]
+
+    kind: tuple[str, ...] = ()
+    value_bytes = VALUE_BYTES[site.dtype]
+    if cell.trains:
+        kind, value_bytes = ("--optimizer", site.optimizer), value_bytes + 8
+    elif is_text and operation in KEPT_AS_TEXT:
+        kind, value_bytes = ("--text",), TEXT_BYTES
+    most_rows = min(PEER_ROWS, PEER_BYTES // (value_bytes * site.dim), ground.settings.most_rows)
+    flags = ground.table(peers, min(site.rows, most_rows), kind)
+    flags += ("--text",) if is_text and "--text" not in flags else ()
+    return [_job(cell, peer, peer.store, operation, flags) for peer in peers]
+
+
+def _rivals(ground: Ground, cell: Cell) -> list[Job]:
+    """The winners of a short heat, in the cell's language."""
+    if not (operation := COUNTERPARTS.get(cell.command, cell.command)):
+        return []
+    heat = {
+        replace(job, batch=min(cell.batch, HEAT_BATCH), seconds=HEAT_SECONDS): job
+        for job in _candidates(ground, cell, operation)
+    }
+    rates = race(ground, heat, 1)
+    best = [heat[job] for job in sorted(rates, key=rates.__getitem__, reverse=True)]
+    if cell.interface not in IN_PYTHON:
+        return best[: 1 if cell.batch > HEAT_BATCH else 2]
+    if cell.interface == "pytorch" and cell.trains:
+        steps = [replace(job, operation="on_redis") for job in best[:1]]
+        return [_through_python(ground, job, "layers") for job in steps]
+    marked = [replace(job, flags=(*job.flags, "--redis", job.store)) for job in best[:1]]
+    return [_through_python(ground, job, "python") for job in marked]
+
+
+def _measure(ground: Ground, number: int, cell: Cell) -> Row:
+    began = time.monotonic()
+    ours, rivals = _our_job(ground, cell), _rivals(ground, cell)
+    rates = race(ground, [ours, *rivals], ground.settings.long_rounds)
+    peer = max((Figure(rates[job] / 1e3, job.name) for job in rivals), default=None)
+    unit = "k queries/s" if cell.command == "topk" else "k rows/s"
+    target = Target(cell.least_ratio if peer else None)
+    name = f"{number}: {cell}"
+    row = Row(name, cell.site.dim, unit, rates[ours] / 1e3, target, peer, group=cell.interface)
+    ratio = f"{row.ratio:.2f}x" if row.ratio else "no ratio"
+    note(f"== {name}: {ratio}, in {time.monotonic() - began:.1f} s")
+    return row
+
+
+def _can_run(settings: Settings, cell: Cell) -> bool:
+    if cell.interface == "module":
+        return bool(host_programs(settings))
+    return cell.interface != "pytorch" or "torch" in settings.programs
+
+
+def survey(lab: Lab) -> Iterator[Row]:
+    """A seeded sample of every command through every interface. The target is 1x, and 2.5x for
+    binary batches of 1,000 or more up to dim 100. Redis has the same socket, log setting, clients
+    and language, and is the fastest program and layout of a heat. It holds at most 1,000,000 rows
+    or 100 MB, its client takes no care against other writers, and in the text cells that compute
+    nothing it stores the text as it comes. `TOPK` and `CHANGES` have no ratio."""
+    settings = lab.settings
+    cells = sample(settings.seed).items()
+    picked = [(number, cell) for number, cell in cells if is_picked(number, cell, settings.cells)]
+    if not picked:
+        raise BenchError("--cells picks no cell; see --list-cells")
+    possible = [(number, cell) for number, cell in picked if _can_run(settings, cell)]
+    for site, members in itertools.groupby(possible, lambda member: member[1].site):
+        with Ground(settings, site, lab.folder.parent) as ground:
+            yield from (_measure(ground, number, cell) for number, cell in members)

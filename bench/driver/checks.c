@@ -4,7 +4,7 @@
 
 #include "values.h"
 
-enum { MOST_IDS = 4096, MOST_VALUES = 1 << 18 };
+enum { MOST_IDS = 4096, MOST_VALUES = 1 << 16 };
 
 /* The default initializer stays within this. */
 #define INITIAL_BOUND 0.051f

@@ -14,6 +14,8 @@ from pathlib import Path
 from .servers import Embstore, Redis, Server, output_of
 
 SERVER_PEERS = ("redis", "valkey", "debian")
+# A batch of a fill, at most.
+FILL_IDS, FILL_VALUES = 4096, 1 << 18
 
 # What a driver prints.
 Turn = dict[str, float]
@@ -65,7 +67,16 @@ class Lab(ExitStack):
     def fill(self, server: Server, rows: int, *flags: str, store: str = "") -> Turn:
         """`flags` are the driver's. `store` is for a server that has more than one."""
         note(f"filling {server.name} with {rows:,} rows of dim {self.dim} {' '.join(flags)}")
-        words = ("--address", server.address, "--rows", rows, "--dim", self.dim, *flags)
+        words: tuple[object, ...] = (
+            "--address",
+            server.address,
+            "--rows",
+            rows,
+            "--dim",
+            self.dim,
+            *flags,
+        )
+        words += ("--batch", min(FILL_IDS, FILL_VALUES // self.dim))
         turn: Turn = json.loads(
             output_of(self.settings.driver, *words, store or server.store, "fill")
         )

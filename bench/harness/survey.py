@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -17,15 +18,17 @@ from .race import race
 from .report import Figure, Row, Target
 from .servers import BenchError, Embstore, Redis, Server
 
-PEER_ROWS = 1_000_000
-PEER_BYTES = 100_000_000
-TEXT_BYTES = 11  # of a value, roughly
-HEAT_SECONDS = 0.02
-HEAT_BATCH = 4096
+# Filling every peer with every table would take far longer than measuring. Fewer rows only help.
+PEER_BYTES = 64_000_000
+HEAT_BYTES = 4_000_000
+HEAT_VALUES = 1 << 16
+HEAT_CLIENTS = 16
+# Roughly, for a key and for a value as text.
+KEY_BYTES, TEXT_BYTES = 64, 11
 ON_UNIX_SOCKET = ("unix", "shm", "pytorch")
 STORES = {"text": "hiredis", "hiredis": "hiredis", "shm": "shm"}
-# What a client of Redis does for a command. TOPK and CHANGES have no counterpart.
-COUNTERPARTS = {"topk": None, "changes": None, "train": "push"}
+WITHOUT_PEER = ("topk", "changes")
+COUNTERPARTS = {"train": "push"}
 KEPT_AS_TEXT = ("get", "peek", "exists", "scan", "del", "mset")
 
 
@@ -35,7 +38,7 @@ class Ground(Lab):
     def __init__(self, settings: Settings, site: Site, parent: Path) -> None:
         super().__init__(settings, site.dim, parent)
         self._site = site
-        self._filled: set[object] = set()
+        self._rows: Counter[object] = Counter()
 
     def _logging(self, peers: list[Redis]) -> list[Redis]:
         for peer in peers if self._site.logged else ():
@@ -65,28 +68,33 @@ class Ground(Lab):
     def table(
         self, servers: Sequence[Server], rows: int, flags: tuple[str, ...], store: str = ""
     ) -> tuple[str, ...]:
-        """Fills a table on each server that lacks it, and gives the flags that name it."""
+        """Fills a table to `rows` on each server that has fewer, and gives the flags that name it."""
         site = self._site
         flags = ("--dtype", site.dtype, "--ids", site.ids, "--tables", str(site.tables), *flags)
-        lacking = [server for server in servers if (server, flags) not in self._filled]
+        lacking = [server for server in servers if self._rows[server, flags] < rows]
         with ThreadPoolExecutor(len(CPUS)) as pool:
             list(pool.map(lambda server: self.fill(server, rows, *flags, store=store), lacking))
         for server in lacking:
             server.wait_until(server.is_settled)
-            self._filled.add((server, flags))
+            self._rows[server, flags] = rows
         return ("--rows", str(rows), *flags)
 
 
-def _job(cell: Cell, server: Server, store: str, operation: str, flags: tuple[str, ...]) -> Job:
+def _job(
+    ground: Ground, cell: Cell, server: Server, store: str, operation: str, flags: tuple[str, ...]
+) -> Job:
     wanted = {
         "--misses": cell.misses,
-        "--time-each": cell.command in ("topk", "changes"),
+        "--time-each": cell.command in WITHOUT_PEER,
         f"--clients={cell.clients}": cell.clients > 1,
         f"--pipeline={cell.pipeline}": cell.pipeline > 1,
     }
     flags += tuple(flag for flag, is_wanted in wanted.items() if is_wanted)
     address = server.unix_address if cell.interface in ON_UNIX_SOCKET else server.address
-    return Job(server.name, store, operation, address, server, cell.batch, flags=flags)
+    seconds = ground.settings.seconds / 2
+    return Job(
+        server.name, store, operation, address, server, cell.batch, flags=flags, seconds=seconds
+    )
 
 
 def _through_python(ground: Ground, job: Job, driver: str) -> Job:
@@ -100,52 +108,60 @@ def _our_job(ground: Ground, cell: Cell) -> Job:
     kind = ("--optimizer", cell.site.optimizer) if cell.trains else ()
     flags = ground.table([server], rows, kind, "embstore")
     flags += ("--text",) if cell.interface == "text" else ()
-    job = _job(cell, server, STORES.get(cell.interface, "embstore"), cell.command, flags)
+    job = _job(ground, cell, server, STORES.get(cell.interface, "embstore"), cell.command, flags)
     job = replace(job, name="embstore")
     if cell.interface in IN_PYTHON:
         return _through_python(ground, job, "layers" if cell.interface == "pytorch" else "python")
     return job
 
 
-def _candidates(ground: Ground, cell: Cell, operation: str) -> list[Job]:
-    """Every Redis that can do the job, from C."""
-    site = cell.site
+def _peer_jobs(ground: Ground, cell: Cell, peers: list[Redis], most_bytes: int) -> list[Job]:
+    """The cell's counterpart on each peer, from C."""
+    site, operation = cell.site, COUNTERPARTS.get(cell.command, cell.command)
     is_text = cell.interface == "text" and cell.command != "train"
-    peers = ground.peers
-    if cell.clients > 1 or cell.call_ids < 1000:
-        peers = peers + ground.threaded_peers
-    if operation == "scan" or (cell.interface == "pytorch" and cell.trains):
-        peers = [peer for peer in peers if (peer.store == "hashes") == (operation == "scan")]
-
     kind: tuple[str, ...] = ()
     value_bytes = VALUE_BYTES[site.dtype]
     if cell.trains:
         kind, value_bytes = ("--optimizer", site.optimizer), value_bytes + 8
     elif is_text and operation in KEPT_AS_TEXT:
         kind, value_bytes = ("--text",), TEXT_BYTES
-    most_rows = min(PEER_ROWS, PEER_BYTES // (value_bytes * site.dim), ground.settings.most_rows)
-    flags = ground.table(peers, min(site.rows, most_rows), kind)
+    rows = max(most_bytes // (value_bytes * site.dim + KEY_BYTES), site.tables * cell.pipeline)
+    flags = ground.table(peers, min(rows, site.rows, ground.settings.most_rows), kind)
     flags += ("--text",) if is_text and "--text" not in flags else ()
-    return [_job(cell, peer, peer.store, operation, flags) for peer in peers]
+    return [_job(ground, cell, peer, peer.store, operation, flags) for peer in peers]
+
+
+def _fastest_peers(ground: Ground, cell: Cell) -> list[Redis]:
+    """In the order of a short heat, on a smaller version of the cell."""
+    peers = ground.peers
+    if cell.clients > 1 or cell.call_ids < 1000:
+        peers = peers + ground.threaded_peers
+    if cell.command == "scan" or (cell.interface == "pytorch" and cell.trains):
+        peers = [peer for peer in peers if (peer.store == "hashes") == (cell.command == "scan")]
+    batch = min(cell.batch, HEAT_VALUES // (max(cell.site.dim, 32) * cell.site.tables) or 1)
+    small = replace(cell, batch=batch, clients=min(cell.clients, HEAT_CLIENTS))
+    jobs = _peer_jobs(ground, small, peers, HEAT_BYTES)
+    heat = [replace(job, seconds=ground.settings.seconds / 8) for job in jobs]
+    rates = dict(zip(peers, race(ground, heat, 1).values(), strict=True))
+    return sorted(peers, key=rates.__getitem__, reverse=True)
 
 
 def _rivals(ground: Ground, cell: Cell) -> list[Job]:
-    """The winners of a short heat, in the cell's language."""
-    if not (operation := COUNTERPARTS.get(cell.command, cell.command)):
+    """The best two, or one where that takes long, in the cell's language."""
+    if cell.command in WITHOUT_PEER:
         return []
-    heat = {
-        replace(job, batch=min(cell.batch, HEAT_BATCH), seconds=HEAT_SECONDS): job
-        for job in _candidates(ground, cell, operation)
-    }
-    rates = race(ground, heat, 1)
-    best = [heat[job] for job in sorted(rates, key=rates.__getitem__, reverse=True)]
-    if cell.interface not in IN_PYTHON:
-        return best[: 1 if cell.batch > HEAT_BATCH else 2]
+    is_quick = (
+        cell.interface not in IN_PYTHON
+        and cell.call_ids * cell.clients * max(cell.site.dim, 32) < 1e6
+    )
+    jobs = _peer_jobs(ground, cell, _fastest_peers(ground, cell)[: 1 + is_quick], PEER_BYTES)
     if cell.interface == "pytorch" and cell.trains:
-        steps = [replace(job, operation="on_redis") for job in best[:1]]
+        steps = [replace(job, operation="on_redis") for job in jobs]
         return [_through_python(ground, job, "layers") for job in steps]
-    marked = [replace(job, flags=(*job.flags, "--redis", job.store)) for job in best[:1]]
-    return [_through_python(ground, job, "python") for job in marked]
+    if cell.interface in IN_PYTHON:
+        marked = [replace(job, flags=(*job.flags, "--redis", job.store)) for job in jobs]
+        return [_through_python(ground, job, "python") for job in marked]
+    return jobs
 
 
 def _measure(ground: Ground, number: int, cell: Cell) -> Row:
@@ -171,8 +187,8 @@ def _can_run(settings: Settings, cell: Cell) -> bool:
 def survey(lab: Lab) -> Iterator[Row]:
     """A seeded sample of every command through every interface. The target is 1x, and 2.5x for
     binary batches of 1,000 or more up to dim 100. Redis has the same socket, log setting, clients
-    and language, and is the fastest program and layout of a heat. It holds at most 1,000,000 rows
-    or 100 MB, its client takes no care against other writers, and in the text cells that compute
+    and language, and is the fastest program and layout of a heat. It holds at most 64 MB of
+    the rows, its client takes no care against other writers, and in the text cells that compute
     nothing it stores the text as it comes. `TOPK` and `CHANGES` have no ratio."""
     settings = lab.settings
     cells = sample(settings.seed).items()

@@ -76,8 +76,6 @@ def take_turn(
             for places in batches:
                 operation.restore(places)
     whole = time.perf_counter() - end + seconds
-    if not operation.verify(draw_places(options, rng)):
-        sys.exit(f"{options.operation} gave wrong rows")
     return done / timed, done / whole
 
 
@@ -98,6 +96,9 @@ def main(version: str, operations: Mapping[str, Callable[[argparse.Namespace], O
     options = parser.parse_args()
 
     operation = operations[options.operation](options)
-    for line in sys.stdin:
+    for turn, line in enumerate(sys.stdin):
         rate, wall_rate = take_turn(operation, options, float(line))
+        # A check can take many times as long as a turn.
+        if turn == 0 and not operation.verify(draw_places(options, np.random.default_rng())):
+            sys.exit(f"{options.operation} gave wrong rows")
         print(json.dumps({"rows_per_second": rate, "wall_rows_per_second": wall_rate}), flush=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .jobs import Job, over_tcp
 from .lab import Lab
-from .race import Match, play, race
+from .race import Match, fastest, play, race
 from .report import Figure, Row, Target
 from .speed import redis
 from .training import trainable
@@ -67,8 +67,7 @@ def layers(lab: Lab) -> list[Row]:
     threads = sorted({1, len(os.sched_getaffinity(0))})
     alone = [job(f"SparseAdam, threads: {count}", "in_process", threads=count) for count in threads]
     strings = [each for each in redis(lab, "merge") if each.store == "strings"]
-    heats = race(lab, strings, settings.long_rounds)
-    peers = [each.server for each in sorted(heats, key=heats.__getitem__)[-1:] if each.server]
+    peers = [each.server for each in fastest(lab, strings) if each.server]
     with lab.own_embstore(1, logged=True) as server, ExitStack() as stack:
         for each in (server, *peers):
             stack.enter_context(trainable(lab, each, "ADAM"))

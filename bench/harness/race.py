@@ -1,8 +1,9 @@
 """Runs contenders in turns, and makes a table's rows of their medians."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from statistics import median
 from typing import TypeVar
 
@@ -31,18 +32,34 @@ def in_turns(contenders: Sequence[T], rounds: int) -> Iterable[T]:
         yield from reversed(contenders) if number % 2 else contenders
 
 
-def race(lab: Lab, jobs: Iterable[Job], rounds: int) -> dict[Job, float]:
-    """Returns each job's median rows a second. Equal jobs run once."""
+def standings(lab: Lab, jobs: Iterable[Job]) -> Generator[dict[Job, float], None, None]:
+    """After each round, every job's median rows a second so far. Equal jobs run once."""
     samples: dict[Job, list[float]] = {job: [] for job in jobs}
     with ExitStack() as stack:
         drivers = {job: stack.enter_context(Driver(lab, job)) for job in samples}
         for driver in drivers.values():
             driver.warm_up()
-        for job in in_turns(list(drivers), rounds):
-            samples[job].append(drivers[job].rate())
+        stack.callback(_note_turns, lab, samples)
+        for order in cycle((list(drivers), list(reversed(drivers)))):
+            for job in order:
+                samples[job].append(drivers[job].rate())
+            yield {job: median(rates) for job, rates in samples.items()}
+
+
+def _note_turns(lab: Lab, samples: Mapping[Job, Sequence[float]]) -> None:
     for job, rates in samples.items():
         note(f"dim {lab.dim}, {job}: {' '.join(f'{rate / 1e6:.3g}' for rate in rates)} M rows/s")
-    return {job: median(rates) for job, rates in samples.items()}
+
+
+def race(lab: Lab, jobs: Iterable[Job], rounds: int) -> dict[Job, float]:
+    with closing(standings(lab, jobs)) as each_round:
+        return next(islice(each_round, rounds - 1, None))
+
+
+def fastest(lab: Lab, jobs: Iterable[Job]) -> list[Job]:
+    """The winner of a heat, or none if there is no job."""
+    rates = race(lab, jobs, lab.settings.long_rounds)
+    return sorted(rates, key=rates.__getitem__)[-1:]
 
 
 def play(lab: Lab, matches: Sequence[Match], rounds: int) -> list[Row]:

@@ -23,6 +23,7 @@ class Figure(NamedTuple):
 class Target(NamedTuple):
     least_ratio: float | None = None
     most: float | None = None  # in the row's unit
+    most_ratio: float | None = None  # of our cost to another
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Row:
 
     @property
     def ratio(self) -> float | None:
-        """Above 1 where embstore is ahead."""
+        """Above 1 where embstore is ahead, except under a `most_ratio`."""
         if not self.peer or min(self.ours, self.peer.value) <= 0:
             return None
         return self.peer.value / self.ours if self.lower_is_better else self.ours / self.peer.value
@@ -61,7 +62,9 @@ def _figure(figure: Figure | None) -> str:
 
 def _target(row: Row) -> tuple[str, str]:
     """The target, and whether it was met."""
-    least_ratio, most = row.target
+    least_ratio, most, most_ratio = row.target
+    if most_ratio is not None:
+        return f"at most {most_ratio:g}x", "yes" if 0 < (row.ratio or 0) <= most_ratio else "**no**"
     if most is not None:
         return f"at most {most:g}", "yes" if row.ours <= most else "**no**"
     if least_ratio is None:

@@ -1,8 +1,9 @@
 """The suites that measure very large batches and tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 
 from .jobs import Driver, Job, over_tcp
 from .lab import Lab, Turn, note
@@ -35,9 +36,8 @@ def large(lab: Lab) -> list[Row]:
             rates = race(lab, [ours, _mapped(server, batch), *bare], lab.settings.rounds)
             took_us = {job: 1e6 * batch / rate for job, rate in rates.items()}
             floor_us = min(took_us[job] for job in bare) + took_us[_mapped(server, batch)]
-            title, share = f"{batch:,} ids over {name}", took_us[ours] / floor_us
-            limit = Figure(floor_us, "µs")
-            rows.append(Row(title, lab.dim, "times the sum", share, Target(most=1.15), limit=limit))
+            title, floor = f"{batch:,} ids over {name}", Figure(floor_us, "the sum")
+            rows.append(Row(title, lab.dim, "µs", took_us[ours], Target(most_ratio=1.15), floor))
     return rows
 
 
@@ -83,20 +83,21 @@ def _grow(lab: Lab, server: Embstore, rows: int) -> tuple[float, float]:
 
 
 def _costs(lab: Lab, servers: dict[int, Embstore], fill_rates: list[float]) -> Iterator[Row]:
-    def row_of(name: str, small_rate: float, large_rate: float) -> Row:
-        limit = Figure(1e9 / small_rate, f"ns a row at {min(servers):,}")
-        return Row(name, lab.dim, "times", small_rate / large_rate, Target(most=1.5), limit=limit)
-
-    yield row_of("Cost of a new row", *fill_rates)
-    ways = {
-        "a lookup in shared memory": _mapped,
-        "`EMB.GET` over TCP": lambda server: over_tcp(server, "get"),
-        "`EMB.MSET` over TCP": lambda server: over_tcp(server, "mset"),
-        "`EMB.MERGE` over TCP": lambda server: over_tcp(server, "merge"),
-    }
-    for name, way in ways.items():
+    def rates_of(way: Callable[[Embstore], Job]) -> Iterable[float]:
         jobs = [replace(way(each), flags=("--rows", str(rows))) for rows, each in servers.items()]
-        yield row_of(f"Cost of {name}", *race(lab, jobs, lab.settings.rounds).values())
+        return race(lab, jobs, lab.settings.rounds).values()
+
+    def row_of(name: str, rates: Iterable[float], limit: Figure | None = None) -> Row:
+        small_ns, large_ns = (1e9 / rate for rate in rates)
+        small, target = Figure(small_ns, f"{min(servers):,} rows"), Target(most_ratio=1.5)
+        return Row(name, lab.dim, "ns a row", large_ns, target, small, limit)
+
+    dense = row_of("", rates_of(lambda _: Job("dense gather", "dense", "get")))
+    limit = Figure(dense.ours, f"dense gather, {dense.ratio or 0:.2f}x")
+    yield row_of("A lookup in shared memory", rates_of(_mapped), limit)
+    for name in ("get", "mset", "merge"):
+        yield row_of(f"`EMB.{name.upper()}` over TCP", rates_of(partial(over_tcp, operation=name)))
+    yield row_of("A new row, over the whole fill", fill_rates)
 
 
 def growth(lab: Lab) -> Iterator[Row]:

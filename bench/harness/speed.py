@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from .jobs import Job, over_tcp, synced_appends
 from .lab import Lab
-from .race import Match, play, race
+from .race import Match, fastest, play
 from .report import Row
 from .servers import Embstore
 from .storage import background_save
@@ -84,10 +84,7 @@ def shm(lab: Lab) -> list[Row]:
 
 
 def _logged_writes(lab: Lab, logged: Embstore, operation: str) -> list[Match]:
-    # Short turns pick the peer that takes the long ones.
-    heats = race(lab, redis(lab, operation), lab.settings.long_rounds)
-    finalists = sorted(heats, key=heats.__getitem__)[-1:]
-    rivals = [replace(job, sustained=True) for job in finalists]
+    rivals = [replace(job, sustained=True) for job in fastest(lab, redis(lab, operation))]
     ours = replace(over_tcp(logged, operation), sustained=True, lead_in=True)
     unlogged = replace(over_tcp(lab.embstore, operation), name="embstore, no log")
     disk = synced_appends(lab)

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,15 +15,19 @@ from .cluster import Host, host_programs
 from .jobs import CPUS, Job
 from .lab import Lab, Settings, note
 from .python import in_python
-from .race import race
+from .race import race, standings
 from .report import Figure, Row, Target
 from .servers import BenchError, Embstore, Redis, Server
 
 # Filling every peer with every table would take far longer than measuring. Fewer rows only help.
-PEER_BYTES = 64_000_000
+PEER_ROWS, PEER_BYTES = 250_000, 170_000_000
 HEAT_BYTES = 4_000_000
 HEAT_VALUES = 1 << 16
 HEAT_CLIENTS = 16
+# Within this factor of its target, a cell gets so many times the rounds.
+CLOSE, CLOSE_ROUNDS = 1.4, 3
+# A cell of slow calls starts no further round once they have taken as long as so many turns.
+CELL_TURNS = 5
 # Roughly, for a key and for a value as text.
 KEY_BYTES, TEXT_BYTES = 64, 11
 ON_UNIX_SOCKET = ("unix", "shm", "pytorch")
@@ -126,7 +131,7 @@ def _peer_jobs(ground: Ground, cell: Cell, peers: list[Redis], most_bytes: int) 
     elif is_text and operation in KEPT_AS_TEXT:
         kind, value_bytes = ("--text",), TEXT_BYTES
     rows = max(most_bytes // (value_bytes * site.dim + KEY_BYTES), site.tables * cell.pipeline)
-    flags = ground.table(peers, min(rows, site.rows, ground.settings.most_rows), kind)
+    flags = ground.table(peers, min(rows, PEER_ROWS, site.rows, ground.settings.most_rows), kind)
     flags += ("--text",) if is_text and "--text" not in flags else ()
     return [_job(ground, cell, peer, peer.store, operation, flags) for peer in peers]
 
@@ -164,17 +169,30 @@ def _rivals(ground: Ground, cell: Cell) -> list[Job]:
     return jobs
 
 
-def _measure(ground: Ground, number: int, cell: Cell) -> Row:
-    began = time.monotonic()
-    ours, rivals = _our_job(ground, cell), _rivals(ground, cell)
-    rates = race(ground, [ours, *rivals], ground.settings.long_rounds)
-    peer = max((Figure(rates[job] / 1e3, job.name) for job in rivals), default=None)
+def _row(number: int, cell: Cell, rates: dict[Job, float]) -> Row:
+    """Our job is the first."""
+    ours, *rivals = (Figure(rate / 1e3, job.name) for job, rate in rates.items())
     unit = "k queries/s" if cell.command == "topk" else "k rows/s"
-    target = Target(cell.least_ratio if peer else None)
+    target, peer = Target(cell.least_ratio if rivals else None), max(rivals, default=None)
     name = f"{number}: {cell}"
-    row = Row(name, cell.site.dim, unit, rates[ours] / 1e3, target, peer, group=cell.interface)
+    return Row(name, cell.site.dim, unit, ours.value, target, peer, group=cell.interface)
+
+
+def _measure(ground: Ground, number: int, cell: Cell) -> Row:
+    """A cell gets more rounds while it is close to its target, on either side."""
+    settings, began = ground.settings, time.monotonic()
+    jobs = [_our_job(ground, cell), *_rivals(ground, cell)]
+    filled = time.monotonic()
+    with closing(standings(ground, jobs)) as each_round:
+        for rounds, rates in enumerate(each_round, 1):
+            row = _row(number, cell, rates)
+            more = CLOSE_ROUNDS if 1 / CLOSE < (row.headroom or 0) < CLOSE else 1
+            calls_s = rounds * sum(cell.call_ids * cell.clients / rate for rate in rates.values())
+            is_slow = calls_s > more * CELL_TURNS * settings.seconds
+            if rounds >= more * settings.long_rounds or is_slow:
+                break
     ratio = f"{row.ratio:.2f}x" if row.ratio else "no ratio"
-    note(f"== {name}: {ratio}, in {time.monotonic() - began:.1f} s")
+    note(f"== {row.name}: {ratio}, in {filled - began:.1f} + {time.monotonic() - filled:.1f} s")
     return row
 
 
@@ -187,9 +205,9 @@ def _can_run(settings: Settings, cell: Cell) -> bool:
 def survey(lab: Lab) -> Iterator[Row]:
     """A seeded sample of every command through every interface. The target is 1x, and 2.5x for
     binary batches of 1,000 or more up to dim 100. Redis has the same socket, log setting, clients
-    and language, and is the fastest program and layout of a heat. It holds at most 64 MB of
-    the rows, its client takes no care against other writers, and in the text cells that compute
-    nothing it stores the text as it comes. `TOPK` and `CHANGES` have no ratio."""
+    and language, and is the fastest program and layout of a heat. It holds at most 250,000 of
+    the rows or 170 MB, its client takes no care against other writers, and in the text cells that
+    compute nothing it stores the text as it comes. `TOPK` and `CHANGES` have no ratio."""
     settings = lab.settings
     cells = sample(settings.seed).items()
     picked = [(number, cell) for number, cell in cells if is_picked(number, cell, settings.cells)]

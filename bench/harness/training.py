@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .jobs import Job, over_tcp
 from .lab import Lab
-from .race import Match, play, race
+from .race import Match, fastest, play
 from .report import Row
 from .servers import Server
 from .speed import pytorch, redis
@@ -97,8 +97,7 @@ def push(lab: Lab) -> list[Row]:
     """`EMB.PUSH`, with no log unless said. PyTorch is its sparse optimizer's step in process. The
     Redis that merges fastest keeps each row with its state; its client sums duplicates, reads,
     takes the step and writes back. The log-on figure is one long turn after a lead-in."""
-    heats = race(lab, redis(lab, "merge"), lab.settings.long_rounds)
-    peers = [job.server for job in sorted(heats, key=heats.__getitem__)[-1:] if job.server]
+    peers = [job.server for job in fastest(lab, redis(lab, "merge")) if job.server]
     rows = []
     for optimizer in OPTIMIZERS:
         with ExitStack() as stack:

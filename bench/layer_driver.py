@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -98,7 +99,7 @@ class OnRedis:
     """A layer and its optimizer. A row and its state are one string: an MGET and an MSET a step."""
 
     def __init__(self, address: str, dim: int) -> None:
-        self._client = connect(address, "ADAM")
+        self._client: Any = connect(address, "ADAM")
         self._dim = dim
         self._steps = 0
 

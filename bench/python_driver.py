@@ -46,7 +46,7 @@ class Tables:
     def peek(self, places: Ids) -> np.ndarray:
         return self.call("peek", places).astype(np.float64)
 
-    def constant(self, value: float, dtype: Any = None) -> np.ndarray:
+    def constant(self, value: float, dtype: type | None = None) -> np.ndarray:
         return np.full((self.call_ids, self.options.dim), value).astype(dtype or self.first.dtype)
 
     def sum_bags(self, rows: np.ndarray) -> np.ndarray:
@@ -151,7 +151,9 @@ def pool(options: Namespace) -> Operation:
     return tables.operation("pool", holds, tables.offsets)
 
 
-def paging(table: Any, next_page: Callable[[], Any], before: Callable[[Ids], object]) -> Operation:
+def paging(
+    tables: Tables, next_page: Callable[[], Any], before: Callable[[Ids], object]
+) -> Operation:
     def prepare(places: Ids) -> Callable[[], int]:
         before(places)
         return lambda: len(next_page()[0])
@@ -159,15 +161,15 @@ def paging(table: Any, next_page: Callable[[], Any], before: Callable[[Ids], obj
     def verify(places: Ids) -> bool:
         before(places)
         ids, rows = next_page()
-        return len(ids) > 0 and np.array_equal(rows, table.peek(ids))
+        return len(ids) > 0 and np.array_equal(rows, tables.first.peek(ids))
 
     return Operation(prepare, verify, is_paged=True)
 
 
 def scan(options: Namespace) -> Operation:
-    table = Tables(options).first
-    pages = chain.from_iterable(each.scan(count=options.batch) for each in repeat(table))
-    return paging(table, filter(lambda page: len(page[0]), pages).__next__, len)
+    tables = Tables(options)
+    pages = chain.from_iterable(each.scan(count=options.batch) for each in repeat(tables.first))
+    return paging(tables, filter(lambda page: len(page[0]), pages).__next__, len)
 
 
 def changes(options: Namespace) -> Operation:
@@ -182,7 +184,7 @@ def changes(options: Namespace) -> Operation:
 
     while len(next_page(None)[0]):
         pass
-    return paging(tables.first, next_page, lambda places: tables.call("mset", places, rows))
+    return paging(tables, next_page, lambda places: tables.call("mset", places, rows))
 
 
 def topk(options: Namespace) -> Operation:
@@ -197,15 +199,18 @@ def topk(options: Namespace) -> Operation:
 def norms(options: Namespace) -> Operation:
     tables = Tables(options)
     table = tables.first
-    predictor = None if options.redis else table.store.prepare("bench", NORMS)
 
-    def compute(ids: Ids) -> Any:
-        if not predictor:
-            rows = np.asarray(table.peek(ids), np.float32)
-            return np.einsum("ij,ij->i", rows, rows)
-        if options.operation == "run":
-            return predictor.run(i=ids)["norms"]
-        return table.store.eval(NORMS, i=ids)
+    def on_redis(ids: Ids) -> object:
+        rows = np.asarray(table.peek(ids), np.float32)
+        return np.einsum("ij,ij->i", rows, rows)
+
+    compute: Callable[[Ids], Any] = on_redis
+    if not options.redis:
+        predictor = table.store.prepare("bench", NORMS)
+        compute = {
+            "run": lambda ids: predictor.run(i=ids)["norms"],
+            "eval": lambda ids: table.store.eval(NORMS, i=ids),
+        }[options.operation]
 
     def verify(places: Ids) -> bool:
         return np.allclose(

@@ -1,7 +1,8 @@
 """The methods of an embstore table on redis-py, over the values that bench-driver keeps there."""
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -16,21 +17,22 @@ KINDS = {"f": "float", "i": "int", "u": "uint"}
 ON_A_HASH = {"MGET": "HMGET", "MSET": "HSET", "DEL": "HDEL"}
 
 
-def connect(address: str, optimizer: str | None) -> Any:
+def connect(address: str, optimizer: str | None) -> redis.Redis:
     url = address if address.startswith("unix:") else f"redis://{address}"
-    return redis.from_url(url, db=OPTIMIZERS.index(optimizer), single_connection_client=True)
+    return redis.Redis.from_url(url, db=OPTIMIZERS.index(optimizer), single_connection_client=True)
 
 
 def _numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bf16":
-        return np.dtype(ml_dtypes.bfloat16)
+        name = ml_dtypes.bfloat16.__name__  # the import teaches it to NumPy
     return np.dtype(KINDS[name[0]] + name[1:] if name[0] in KINDS else name)
 
 
 class RedisTable:
     def __init__(self, options: Namespace) -> None:
-        self._client = connect(options.address, options.optimizer)
+        self._client: Any = connect(options.address, options.optimizer)
         self._is_hash = options.redis == "hashes"
+        self._mget, self._mset, self._del = map(self._command, ON_A_HASH)
         self._optimizer = options.optimizer
         self._steps = 0
         self._rng = np.random.default_rng()
@@ -41,13 +43,13 @@ class RedisTable:
             fields.append(("state", np.float32, (vectors, options.dim)))
         self._value = np.dtype(fields, align=stored.itemsize < 8)
 
-    def _call(self, name: str, words: Any) -> Any:
-        command = (ON_A_HASH[name], "rows") if self._is_hash else (name,)
-        return self._client.execute_command(*command, *words)
+    def _command(self, name: str) -> Callable[..., Any]:
+        words = (ON_A_HASH[name], "rows") if self._is_hash else (name,)
+        return partial(self._client.execute_command, *words)
 
     def _fetch(self, ids: Ids, creates: bool = False) -> np.ndarray:
         """A job's ids all have rows, or all have none."""
-        found = self._call("MGET", ids.view("V8").tolist())
+        found = self._mget(*ids.view("V8").tolist())
         if found[0] is not None:
             return np.frombuffer(bytearray().join(found), self._value)
         values = np.zeros(len(ids), self._value)
@@ -59,7 +61,7 @@ class RedisTable:
 
     def _store(self, ids: Ids, values: np.ndarray) -> None:
         strings = values.view(f"V{self._value.itemsize}").tolist()
-        self._call("MSET", chain.from_iterable(zip(ids.view("V8").tolist(), strings, strict=True)))
+        self._mset(*chain.from_iterable(zip(ids.view("V8").tolist(), strings, strict=True)))
 
     def get(self, ids: Ids) -> np.ndarray:
         return np.asarray(self._fetch(ids, creates=True)["row"], self.dtype)
@@ -68,7 +70,7 @@ class RedisTable:
         return np.asarray(self._fetch(ids)["row"], self.dtype)
 
     def exists(self, ids: Ids) -> np.ndarray:
-        return np.array([each is not None for each in self._call("MGET", ids.view("V8").tolist())])
+        return np.array([each is not None for each in self._mget(*ids.view("V8").tolist())])
 
     def mset(self, ids: Ids, rows: np.ndarray) -> None:
         values = np.zeros(len(ids), self._value)
@@ -81,7 +83,7 @@ class RedisTable:
         self._store(ids, values)
 
     def delete(self, ids: Ids) -> int:
-        return int(self._call("DEL", ids.view("V8").tolist()))
+        return int(self._del(*ids.view("V8").tolist()))
 
     def scan(self, count: int) -> Iterator[tuple[Ids, np.ndarray]]:
         cursor = None

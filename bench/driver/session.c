@@ -33,7 +33,7 @@ bench_session bench_open(const bench_store *store, const bench_job *job, size_t 
         .job = job,
         .self = store->open(job),
         .stretch = bench_batch_allocate(stretch_ids(job), job->row_bytes),
-        .picker = {job->pattern, job->rows / job->tables, bench_random()},
+        .picker = {job->pattern, job->rows / job->tables, bench_random(), 0},
         .next_missing = (client_number + 1) << MISSING_BITS,
     };
 }

@@ -123,7 +123,7 @@ class Cell:
     def fits(self) -> bool:
         """Whether it takes no more than a few seconds and gigabytes."""
         site, ids = self.site, self.call_ids * self.clients
-        is_slow = self.interface == "text" or self.trains
+        is_slow = self.interface in ("text", *IN_PYTHON) or self.trains
         if ids > 1.2e6 or ids * site.dim > (4.2e6 if is_slow else 32e6):
             return False
         if self.command in ("del", "scan", "changes") and ids > site.rows:

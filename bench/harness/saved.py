@@ -34,7 +34,8 @@ class Results:
 
 def _row(saved: dict[str, Any]) -> Row:
     figures = {name: saved[name] and Figure(*saved[name]) for name in ("peer", "limit")}
-    return Row(**saved | figures | {"target": Target(*saved["target"])})
+    fields: dict[str, Any] = saved | figures | {"target": Target(*saved["target"])}
+    return Row(**fields)
 
 
 def load(path: Path) -> Results:

@@ -73,7 +73,7 @@ class Ground(Lab):
     def table(
         self, servers: Sequence[Server], rows: int, flags: tuple[str, ...], store: str = ""
     ) -> tuple[str, ...]:
-        """Fills a table to `rows` on each server that has fewer, and gives the flags that name it."""
+        """Fills a table to `rows` on each server that has fewer. Gives the flags that name it."""
         site = self._site
         flags = ("--dtype", site.dtype, "--ids", site.ids, "--tables", str(site.tables), *flags)
         lacking = [server for server in servers if self._rows[server, flags] < rows]
@@ -214,6 +214,13 @@ def survey(lab: Lab) -> Iterator[Row]:
     if not picked:
         raise BenchError("--cells picks no cell; see --list-cells")
     possible = [(number, cell) for number, cell in picked if _can_run(settings, cell)]
+    failures = []
     for site, members in itertools.groupby(possible, lambda member: member[1].site):
         with Ground(settings, site, lab.folder.parent) as ground:
-            yield from (_measure(ground, number, cell) for number, cell in members)
+            for number, cell in members:
+                try:
+                    yield _measure(ground, number, cell)
+                except BenchError as error:
+                    failures.append(f"cell {number}: {error}")
+    if failures:
+        raise BenchError("\n".join(failures))

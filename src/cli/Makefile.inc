@@ -7,7 +7,9 @@ embstore_SOURCES += src/cli/flags.c src/cli/mirror.c src/cli/mirror.h src/cli/mo
 	src/cli/model_export.c src/cli/model_import.c src/cli/sync.c
 embstore_SOURCES += src/cli/hosted.c src/cli/hosted.h src/cli/hosted_export.c \
 	src/cli/hosted_import.c
-embstore_LDADD = libemb_persist.la libemb_formats.la libemb_store.la $(CLIENT_LIBS)
+embstore_SOURCES += src/cli/bench.c src/cli/bench_load.c src/cli/bench_load.h \
+	src/cli/bench_table.c src/cli/bench_table.h
+embstore_LDADD = libemb_bench.la libemb_persist.la libemb_formats.la libemb_store.la $(CLIENT_LIBS)
 
 # What `embstore bench` shares with bench-driver.
 noinst_LTLIBRARIES += libemb_bench.la

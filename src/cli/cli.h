@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+#define EMB_LOCAL_URL "127.0.0.1:7379"
+
 typedef struct emb_subcommand {
     const char *name;
     const char *operands; /* as the usage line shows them */
@@ -29,5 +31,6 @@ extern const emb_subcommand emb_cli_export;
 extern const emb_subcommand emb_cli_sync;
 extern const emb_subcommand emb_cli_inspect;
 extern const emb_subcommand emb_cli_salvage;
+extern const emb_subcommand emb_cli_bench;
 
 #endif

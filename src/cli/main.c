@@ -5,8 +5,9 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const emb_subcommand *const subcommands[] = {&emb_cli_import, &emb_cli_export, &emb_cli_sync,
-                                                    &emb_cli_inspect, &emb_cli_salvage};
+static const emb_subcommand *const subcommands[] = {&emb_cli_import,  &emb_cli_export,
+                                                    &emb_cli_sync,    &emb_cli_inspect,
+                                                    &emb_cli_salvage, &emb_cli_bench};
 
 static bool asks_for_help(const char *word)
 {

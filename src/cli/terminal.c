@@ -1,13 +1,14 @@
 #include "cli/terminal.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 
 enum { REDRAW_US = 200 * 1000 };
 
-static volatile sig_atomic_t interrupted;
+static atomic_bool interrupted;
 static bool has_bar;
 static int64_t next_draw_us = INT64_MAX;
 

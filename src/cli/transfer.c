@@ -5,8 +5,6 @@
 #include "tensor/literal.h"
 #include "view/partition.h"
 
-#define LOCAL_URL "127.0.0.1:7379"
-
 static const emb_format *const formats[] = {&emb_format_redis, &emb_format_snapshot,
                                             EMB_FILE_FORMATS, NULL};
 
@@ -25,7 +23,7 @@ enum {
 static const emb_hint_info *flag_at(unsigned index)
 {
     static const emb_hint_info own[] = {
-        {"url", "ADDRESS", "the server; " LOCAL_URL " unless given"},
+        {"url", "ADDRESS", "the server; " EMB_LOCAL_URL " unless given"},
         {"format", "NAME", "the format, where FILE's name does not tell"},
         {"dtype", "DTYPE", "converts the values"},
         {"replace", NULL, "swaps the finished table in for one that has its name"},
@@ -126,7 +124,7 @@ static emb_status settle(emb_transfer *self, const char **given)
     emb_job *job = &self->job;
     emb_error *error = job->error;
     memcpy(job->hints, given, sizeof job->hints);
-    self->url = given[FLAG_URL] ? given[FLAG_URL] : LOCAL_URL;
+    self->url = given[FLAG_URL] ? given[FLAG_URL] : EMB_LOCAL_URL;
     self->replaces = given[FLAG_REPLACE];
     self->for_serving = given[FLAG_SERVING];
     self->checkpoint = given[FLAG_CHECKPOINT];

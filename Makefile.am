@@ -40,8 +40,8 @@ TESTS = $(UNIT_TESTS)
 EXTRA_PROGRAMS = $(FUZZERS)
 BUILT_SOURCES =
 CLEANFILES = $(FUZZERS)
-EXTRA_DIST = .clang-format .clang-tidy pyproject.toml requirements-lint.txt requirements-test.txt \
-	scripts
+EXTRA_DIST = .clang-format .clang-tidy .gitignore pyproject.toml requirements-lint.txt \
+	requirements-test.txt scripts
 
 include src/base/Makefile.inc
 include src/tensor/Makefile.inc

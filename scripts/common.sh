@@ -62,7 +62,7 @@ install_packages() {
     local install=(install -y --no-install-recommends "${missing[@]}")
     echo "Installing ${missing[*]}" >&2
     ((EUID == 0)) || sudo true ||
-        die "this needs root once. Have this run, then try again:"$'\n'"  apt-get ${install[*]}"
+        die "have root run this, then try again:"$'\n'"  apt-get update && apt-get ${install[*]}"
     apt_update
     quietly apt_as_root "${install[@]}"
 }

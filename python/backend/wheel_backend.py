@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -36,9 +35,10 @@ def _only(folder: Path, pattern: str) -> Path:
 
 def _compile(scratch: Path, native: Path) -> None:
     """Works on a copy, so that the checkout stays as it is, whatever it holds or is called."""
-    with tarfile.open(scratch / build_sdist(str(scratch))) as archive:
-        archive.extractall(scratch / "source", filter="data")
-    source, prefix = _only(scratch / "source", "*"), scratch / "prefix"
+    source, prefix = scratch / "source", scratch / "prefix"
+    source.mkdir()
+    # Not tarfile, whose filters Debian 12's Python lacks and later Pythons ask for.
+    _run("tar", "-xf", scratch / build_sdist(str(scratch)), "--strip-components=1", cwd=source)
     _run("autoreconf", "--install", cwd=source)
     flags = f"CFLAGS={os.environ.get('CFLAGS', '-O2')}", "--disable-dependency-tracking"
     _run("sh", "configure", f"--prefix={prefix}", f"--libdir={prefix}/lib", *flags, cwd=source)

@@ -54,6 +54,8 @@ def pip(*words):
 def test_an_installed_package_brings_all_that_it_needs(repository, tmp_path, source):
     run(sys.executable, "-m", "venv", "venv")
     if source == "wheel":
+        # What an earlier build in the checkout left must not be taken for up to date.
+        (repository / "src/base/error.lo").write_text("stale")
         pip("wheel", "--no-deps", repository)
         pip("install", *tmp_path.glob("embstore-*-py3-none-manylinux*.whl"))
     else:

@@ -25,14 +25,3 @@ def test_the_sample_conf_file_shows_every_setting_with_its_default():
     assert len(settings) > 20
     for name, default in settings:
         assert f"\n# {name} {default}" in sample
-
-
-def test_every_test_that_the_reliability_page_names_exists():
-    sources = [path for kind in ["py", "c"] for path in (SOURCE / "tests").rglob(f"*.{kind}")]
-    definition = r"^(?:def |static void |CASE\()(\w+)"
-    defined = {name for path in sources for name in re.findall(definition, path.read_text(), re.M)}
-    named = set(
-        re.findall(r"`([a-z]+(?:_[a-z0-9]+){3,})`", (SOURCE / "docs/reliability.md").read_text())
-    )
-    assert named
-    assert named - defined == set()

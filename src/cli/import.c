@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "cli/cli.h"
 #include "cli/hosted.h"
@@ -24,14 +25,27 @@ static emb_status commit(emb_transfer *self, emb_upload *upload, uint64_t rows)
     return status;
 }
 
+/* Whoever names a list that exists may well expect it to be read. */
+static emb_status open_words(emb_transfer *self, emb_outfile *words)
+{
+    emb_job *job = &self->job;
+    const char *path = job->hints[EMB_HINT_VOCAB];
+    struct stat facts;
+    if (!self->replaces && stat(path, &facts) == 0 && facts.st_size > 0)
+        return emb_fail(job->error, EMB_ERR,
+                        "%s: exists, and an import writes the words to --vocab; name a new file, "
+                        "or add --replace for a new table and new words",
+                        path);
+    job->words = words;
+    return emb_outfile_open(words, path, job->error);
+}
+
 static emb_status copy(emb_transfer *self, emb_upload *upload, emb_outfile *words)
 {
     emb_job *job = &self->job;
     uint64_t rows;
-    if (job->hints[EMB_HINT_VOCAB]) {
-        EMB_TRY(emb_outfile_open(words, job->hints[EMB_HINT_VOCAB], job->error));
-        job->words = words;
-    }
+    if (job->hints[EMB_HINT_VOCAB])
+        EMB_TRY(open_words(self, words));
     EMB_TRY(self->format->read(job, &upload->sink));
     EMB_TRY(emb_upload_finish(upload, &rows));
     EMB_TRY(emb_outfile_flush(words, job->error));
@@ -39,10 +53,7 @@ static emb_status copy(emb_transfer *self, emb_upload *upload, emb_outfile *word
     EMB_TRY(commit(self, upload, rows));
     if (emb_outfile_publish(words, job->error) != EMB_OK)
         return emb_error_prefix(job->error, "the rows were imported, but the words were not saved");
-    uint64_t repeats = upload->head.image ? 0 : upload->sent - rows;
-    if (repeats)
-        emb_job_note(job, "%" PRIu64 " duplicate id%s: the last row of each id wins", repeats,
-                     repeats == 1 ? "" : "s");
+    emb_job_note_repeats(job, upload->head.image ? 0 : upload->sent - rows);
     emb_job_note(job, "imported %" PRIu64 " rows of %" PRIu32 " %s values into %s", rows,
                  upload->head.recipe.dim, emb_dtypes[upload->dtype].name,
                  EMB_QUOTE(emb_bytes_of(job->table)));

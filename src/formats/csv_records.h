@@ -5,6 +5,7 @@
 #include <csv.h>
 
 #include "formats/input.h"
+#include "formats/sink.h"
 
 typedef struct emb_csv {
     emb_input in;

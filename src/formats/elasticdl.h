@@ -16,12 +16,14 @@
 /* TensorFlow's number for each dtype; 0 for q8. */
 extern const int32_t emb_elasticdl_dtypes[EMB_DTYPE_COUNT];
 
-/* NONE for a name that has no equivalent. */
+/* These give NONE and "" for what has no equivalent. */
 emb_init emb_elasticdl_init(const char *name);
+const char *emb_elasticdl_init_name(const emb_init *init);
 
 /* V, if `name` is version-V; else -1. */
 int64_t emb_elasticdl_version(const char *name);
 
 emb_status emb_elasticdl_read(emb_job *job, emb_row_sink *sink);
+extern const struct emb_writer_ops emb_elasticdl_writing;
 
 #endif

@@ -110,6 +110,22 @@ bool emb_path_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+static bool is_one_entry(const char *one, const char *other)
+{
+    struct stat first;
+    struct stat second;
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+bool emb_path_is_same(const char *one, const char *other)
+{
+    emb_path first = emb_path_of("%s", one);
+    emb_path second = emb_path_of("%s", other);
+    return is_one_entry(one, other) || (strcmp(basename(first.text), basename(second.text)) == 0 &&
+                                        is_one_entry(dirname(first.text), dirname(second.text)));
+}
+
 bool emb_path_is_gzip(const char *path)
 {
     return fnmatch("*.gz", path, FNM_CASEFOLD) == 0;

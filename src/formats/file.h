@@ -47,6 +47,9 @@ emb_status emb_file_sync(const emb_file *file, emb_error *error);
 
 bool emb_path_exists(const char *path);
 
+/* Whether two paths lead to one file, or would once it is made. */
+bool emb_path_is_same(const char *one, const char *other);
+
 /* Whether it stands for standard input or output. */
 static inline bool emb_path_is_standard(const char *path)
 {

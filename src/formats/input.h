@@ -3,7 +3,7 @@
 #define EMB_FORMATS_INPUT_H
 
 #include "formats/fields.h"
-#include "formats/format.h"
+#include "formats/job.h"
 
 /* Several times what the widest row takes. */
 #define EMB_MAX_LINE_BYTES (16 * EMB_MIB)

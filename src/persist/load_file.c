@@ -116,9 +116,7 @@ emb_status emb_load_file(const emb_persist_config *config, const emb_load *load,
                         XXH3_64bits_digest(&self.states[EMB_COLUMN_IDS]),
                         XXH3_64bits_digest(&self.states[EMB_COLUMN_VALUES])};
     *hash = XXH3_64bits(facts, sizeof facts);
-    uint64_t repeats = draft ? self.rows - emb_table_counter(*draft, EMB_COUNT_ROWS) : 0;
-    if (repeats)
-        emb_job_note(&self.job, "%s: %" PRIu64 " duplicate id%s: the last row of each id wins",
-                     load->path, repeats, repeats == 1 ? "" : "s");
+    if (draft)
+        emb_job_note_repeats(&self.job, self.rows - emb_table_counter(*draft, EMB_COUNT_ROWS));
     return EMB_OK;
 }

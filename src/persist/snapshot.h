@@ -5,7 +5,7 @@
 #ifndef EMB_PERSIST_SNAPSHOT_H
 #define EMB_PERSIST_SNAPSHOT_H
 
-#include "formats/format.h"
+#include "formats/sink.h"
 #include "persist/manifest.h"
 
 /* Ends the name of a file or folder until it is whole. */

@@ -136,3 +136,8 @@ def test_a_bad_array_is_refused_with_its_name_and_the_cause(tool, content, flags
     message = tool.refuses("import", "t", tool.write("a.npy", content), *flags)
     assert message.startswith("embstore: a.npy: ")
     assert cause in message
+
+
+def test_the_ids_are_not_exported_to_the_file_of_the_values(tool, table):
+    table.get([7])
+    assert "--ids to name another file" in tool.refuses("export", "t", "a.npy", "--ids", "./a.npy")

@@ -47,22 +47,34 @@ VALUES = [[0.5, -1], [2, 0.03], [4, 5]]
 
 
 def test_text_as_people_save_it_gives_the_same_table(tool):
-    for number, text in enumerate(
-        [
-            CLEAN,
-            CLEAN.removeprefix("3 2\n"),
-            "\ufeff" + CLEAN,
-            CLEAN.replace("\n", "\r\n"),
-            CLEAN.replace("\n", "\r"),
-            CLEAN.replace("\n", " \n"),
-            "\n" + CLEAN.replace("\n", "\n\n"),
-            "Vectors of May\n\n" + CLEAN,
-            CLEAN.replace(" 2 ", "\t2\t").replace("the ", "the   "),
-        ]
-    ):
-        table = tool.load(tool.write("a.vec", text), "--vocab", "words", table=f"t{number}")
+    for text in [
+        CLEAN,
+        CLEAN.removeprefix("3 2\n"),
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", " \n"),
+        "\n" + CLEAN.replace("\n", "\n\n"),
+        "Vectors of May\n\n" + CLEAN,
+        CLEAN.replace(" 2 ", "\t2\t").replace("the ", "the   "),
+    ]:
+        table = tool.load(tool.write("a.vec", text), "--vocab", "words", "--replace")
         assert table.contents() == by_id(range(3), VALUES, np.float32), repr(text)
         assert (tool.folder / "words").read_text() == "the\nnew york\n. . .\n"
+
+
+def test_the_words_never_overwrite_what_the_user_has(tool):
+    tool.write("a.vec", CLEAN)
+    tool.write("mine", "x\ny\nz\n")
+    tool.load("a.vec")
+    for words, cause in [
+        (["import", "u", "a.vec", "--vocab", "mine"], "mine: exists"),
+        (["import", "u", "a.vec", "--vocab", "./a.vec", "--replace"], "another file"),
+        (["export", "t", "mine", "--format", "glove", "--vocab", "mine"], "another file"),
+    ]:
+        assert cause in tool.refuses(*words)
+    assert (tool.folder / "a.vec").read_text() == CLEAN
+    assert (tool.folder / "mine").read_text() == "x\ny\nz\n"
 
 
 def test_text_goes_through_pipes_gzipped_or_not(tool):

@@ -9,6 +9,8 @@ enum {
     /* Several clients start each stretch together, which takes longer. */
     SHARED_STRETCH_CALLS = 2048,
     SHARED_STRETCH_VALUES = 1 << 20,
+    /* However narrow its row, an id takes about as long as so many values. */
+    VALUES_AN_ID = 32,
     /* Each client has its own ids that no table holds. */
     MISSING_BITS = 32
 };
@@ -20,7 +22,8 @@ static size_t call_ids(const bench_job *job)
 
 static size_t stretch_ids(const bench_job *job)
 {
-    size_t shared = EMB_MIN(SHARED_STRETCH_CALLS * call_ids(job), SHARED_STRETCH_VALUES / job->dim);
+    size_t shared = EMB_MIN(SHARED_STRETCH_CALLS * call_ids(job),
+                            SHARED_STRETCH_VALUES / EMB_MAX(job->dim, VALUES_AN_ID));
     size_t alone = EMB_MIN(STRETCH_IDS, STRETCH_VALUES / job->dim);
     size_t ids = job->clients > 1 ? shared / job->clients : alone;
     return job->times_each ? call_ids(job) : emb_round_up(EMB_MAX(ids, 1), call_ids(job));

@@ -8,6 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from .report import Row, by_group
+from .servers import BenchError
 
 # These read on a white page and on a dark one, so the picture has no background.
 INK, MET, MISSED = "#78818b", "#2f81f7", "#e5622c"
@@ -31,11 +32,13 @@ LABELS = {
 def draw(rows: Sequence[Row], path: Path) -> None:
     """A dot for each cell that has a ratio. The file's ending picks its format."""
     groups = by_group([row for row in rows if row.ratio])
+    if not groups:
+        raise BenchError("--chart: expected figures of the survey against Redis, got none")
     with rc_context(STYLE):
         figure = Figure((8.5, 1.4 + 0.42 * len(groups)), layout="constrained")
         axes = figure.subplots()
         dots = [
-            (row.ratio, line + (i % 5 - 2) / 12, (row.headroom or 0) >= 1)
+            (row.ratio, line + (i % 5 - 2) / 12, row.is_met)
             for line, members in enumerate(groups.values())
             for i, row in enumerate(members)
         ]

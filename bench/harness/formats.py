@@ -49,9 +49,8 @@ def _warmed(contender: Contender) -> Contender:
 def _filler(lab: Lab) -> Contender:
     def rate() -> float:
         with lab.own_embstore(1) as server:
-            shape = ("--rows", lab.settings.rows, "--dim", lab.dim)
             start = time.perf_counter()
-            output_of(lab.settings.driver, "--address", server.address, *shape, "embstore", "fill")
+            lab.fill(server, lab.settings.rows)
             return lab.settings.rows / (time.perf_counter() - start)
 
     return rate

@@ -55,11 +55,6 @@ def over_tcp(server: Server, operation: str, batch: int | None = None) -> Job:
     return Job(server.name, server.store, operation, server.address, server, batch)
 
 
-def synced_appends(lab: Lab) -> Job:
-    """A merge has the same bytes as an mset, and the driver need make no rows for it."""
-    return Job("synced appends", "disk", "merge", str(lab.folder), sustained=True)
-
-
 @contextmanager
 def _pinned(pid: int, cpu: int) -> Iterator[None]:
     def allow(cpus: list[int]) -> None:

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .servers import Embstore, Redis, Server, output_of
+from .servers import Embstore, Host, Redis, Server, output_of
 
 SERVER_PEERS = ("redis", "valkey", "debian")
+# In the order of the Redis databases that the driver keeps their rows in, from 1.
+OPTIMIZERS = ("ADAGRAD", "ADAM")
 # A batch of a fill, at most.
 FILL_IDS, FILL_VALUES = 4096, 1 << 18
 
@@ -54,6 +56,11 @@ class Settings:
     def peer_servers(self) -> list[Path]:
         return [self.programs[name] for name in SERVER_PEERS if name in self.programs]
 
+    @property
+    def hosts(self) -> list[Path]:
+        """For the module: one, or none."""
+        return [self.programs["valkey"]] if "valkey" in self.programs else self.peer_servers[:1]
+
 
 class Lab(ExitStack):
     """The servers for one dim. Each is started and filled when first asked for."""
@@ -67,20 +74,30 @@ class Lab(ExitStack):
     def fill(self, server: Server, rows: int, *flags: str, store: str = "") -> Turn:
         """`flags` are the driver's. `store` is for a server that has more than one."""
         note(f"filling {server.name} with {rows:,} rows of dim {self.dim} {' '.join(flags)}")
-        words: tuple[object, ...] = (
-            "--address",
-            server.address,
+        command = [self.settings.driver, store or server.store, "fill", "--address", server.address]
+        shape = (
             "--rows",
             rows,
             "--dim",
             self.dim,
-            *flags,
+            "--batch",
+            min(FILL_IDS, FILL_VALUES // self.dim),
         )
-        words += ("--batch", min(FILL_IDS, FILL_VALUES // self.dim))
-        turn: Turn = json.loads(
-            output_of(self.settings.driver, *words, store or server.store, "fill")
-        )
+        turn: Turn = json.loads(output_of(*command, *shape, *flags))
         return turn
+
+    @contextmanager
+    def trainable(self, server: Server, optimizer: str) -> Iterator[None]:
+        """Fills a second table, whose rows have that optimizer's state."""
+        self.fill(server, self.settings.rows, "--optimizer", optimizer)
+        server.wait_until(server.is_settled)
+        yield
+        if server.store == "embstore":
+            server.call("EMB.DROP", optimizer)
+            return
+        server.call("SELECT", str(OPTIMIZERS.index(optimizer) + 1))
+        server.call("FLUSHDB")
+        server.call("SELECT", "0")
 
     def _start(self, server: Server, rows: int) -> None:
         server.start()
@@ -104,6 +121,16 @@ class Lab(ExitStack):
     def embstore(self) -> Embstore:
         """It has no log."""
         return self.enter_context(self.own_embstore(self.settings.rows))
+
+    @contextmanager
+    def own_host(self, clustered: bool) -> Iterator[Host]:
+        folder, module = Path(tempfile.mkdtemp(dir=self.folder)), ".libs/embstore-module.so"
+        host = Host(self.settings.hosts[0], folder, self.settings.build / module, clustered)
+        try:
+            host.start()
+            yield host
+        finally:
+            host.kill()
 
     def start_peers(self, layouts: list[str], io_threads: bool, rows: int) -> list[Redis]:
         peers = [

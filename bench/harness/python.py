@@ -3,23 +3,12 @@
 import os
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
+from .contenders import in_python, redis
 from .jobs import Job, over_tcp
 from .lab import Lab
 from .race import Match, fastest, play, race
 from .report import Figure, Row, Target
-from .speed import redis
-from .training import trainable
-
-PACKAGE = Path(__file__).parents[2] / "python"
-
-
-def in_python(lab: Lab, job: Job, driver: str, name: str) -> Job:
-    path = [str(PACKAGE), str(lab.settings.programs.get("hiredis", PACKAGE))]
-    found = ("PYTHONPATH", os.pathsep.join(path)), ("EMBSTORE_BUILD", str(lab.settings.build))
-    flags = (*job.flags, "--address", job.address)
-    return replace(job, name=name, store=driver, flags=flags, environment=job.environment + found)
 
 
 def python(lab: Lab) -> list[Row]:
@@ -42,7 +31,7 @@ def python(lab: Lab) -> list[Row]:
             in_c = replace(way, operation=operation, flags=flags)
             ours = in_python(lab, in_c, "python", "Python")
             matches.append(Match(f"`{operation}` {path}", ours, [in_c], {16: 0.85, 64: 0.85}))
-    with trainable(lab, server, "ADAGRAD"):
+    with lab.trainable(server, "ADAGRAD"):
         rows = play(lab, matches, lab.settings.rounds)
 
     in_c = replace(shared, batch=1)
@@ -70,7 +59,7 @@ def layers(lab: Lab) -> list[Row]:
     peers = [each.server for each in fastest(lab, strings) if each.server]
     with lab.own_embstore(1, logged=True) as server, ExitStack() as stack:
         for each in (server, *peers):
-            stack.enter_context(trainable(lab, each, "ADAM"))
+            stack.enter_context(lab.trainable(each, "ADAM"))
         on_redis = [job(f"redis-py, {peer.name}", "on_redis", peer.address) for peer in peers]
         ours = job("embstore", "push", server.unix_address)
         ours = replace(ours, server=server, sustained=True, lead_in=True)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .report import Figure, Row, Target
+from .report import Figure, Row, Target, keyed
 from .servers import BenchError
 
 
@@ -16,11 +16,6 @@ class Results:
 
     def update(self, newer: "Results") -> None:
         """A newer row takes the place of the one that measured the same."""
-
-        def keyed(rows: list[Row]) -> dict[object, Row]:
-            seen: list[object] = [(row.name, row.dim) for row in rows]
-            return {(key, seen[:i].count(key)): rows[i] for i, key in enumerate(seen)}
-
         self.header = newer.header or self.header
         for name, rows in newer.suites.items():
             self.suites[name] = list((keyed(self.suites.get(name, [])) | keyed(rows)).values())

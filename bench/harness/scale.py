@@ -5,12 +5,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
+from .contenders import DENSE_GATHER, bare_socket, mapped
 from .jobs import Driver, Job, over_tcp
 from .lab import Lab, Turn, note
 from .race import race
 from .report import Figure, Row, Target
 from .servers import Embstore
-from .speed import bare_socket
 
 HUGE_BATCH = 300_000
 SMALL_BATCH = 37
@@ -21,10 +21,6 @@ def _huge_batch(lab: Lab) -> int:
     return min(HUGE_BATCH, lab.settings.rows)
 
 
-def _mapped(server: Embstore, batch: int | None = None) -> Job:
-    return Job("shared memory", "shm", "get", server.unix_address, server, batch)
-
-
 def large(lab: Lab) -> list[Row]:
     """The time of a lookup over a socket, against that of the quickest bare exchange of its bytes
     plus that of the same lookup in shared memory."""
@@ -33,9 +29,9 @@ def large(lab: Lab) -> list[Row]:
         for name, address in (("TCP", server.address), ("a Unix socket", server.unix_address)):
             ours = replace(over_tcp(server, "get", batch), address=address)
             bare = [replace(job, address=address) for job in bare_socket(ours)]
-            rates = race(lab, [ours, _mapped(server, batch), *bare], lab.settings.rounds)
+            rates = race(lab, [ours, mapped(server, batch), *bare], lab.settings.rounds)
             took_us = {job: 1e6 * batch / rate for job, rate in rates.items()}
-            floor_us = min(took_us[job] for job in bare) + took_us[_mapped(server, batch)]
+            floor_us = min(took_us[job] for job in bare) + took_us[mapped(server, batch)]
             title, floor = f"{batch:,} ids over {name}", Figure(floor_us, "the sum")
             rows.append(Row(title, lab.dim, "µs", took_us[ours], Target(most_ratio=1.15), floor))
     return rows
@@ -92,9 +88,9 @@ def _costs(lab: Lab, servers: dict[int, Embstore], fill_rates: list[float]) -> I
         small, target = Figure(small_ns, f"{min(servers):,} rows"), Target(most_ratio=1.5)
         return Row(name, lab.dim, "ns a row", large_ns, target, small, limit)
 
-    dense = row_of("", rates_of(lambda _: Job("dense gather", "dense", "get")))
+    dense = row_of("", rates_of(lambda _: DENSE_GATHER))
     limit = Figure(dense.ours, f"dense gather, {dense.ratio or 0:.2f}x")
-    yield row_of("A lookup in shared memory", rates_of(_mapped), limit)
+    yield row_of("A lookup in shared memory", rates_of(mapped), limit)
     for name in ("get", "mset", "merge"):
         yield row_of(f"`EMB.{name.upper()}` over TCP", rates_of(partial(over_tcp, operation=name)))
     yield row_of("A new row, over the whole fill", fill_rates)

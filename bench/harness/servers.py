@@ -201,3 +201,23 @@ class Redis(Server):
         self.wait_until(self.is_settled)
         yield
         self.call("CONFIG SET", "appendonly", "no")
+
+
+class Host(Redis):
+    """Redis or Valkey with the module."""
+
+    probe = ("ECHO", "bench")  # no key is served until the cluster has formed
+
+    def __init__(self, program: Path, folder: Path, module: Path, clustered: bool) -> None:
+        super().__init__(program, folder, "strings", False)
+        self.bus_port = str(free_port())
+        self._command += ["--loadmodule", str(module)]
+        if clustered:
+            self._command += ["--cluster-enabled", "yes", "--cluster-port", self.bus_port]
+
+    def used_bytes(self) -> int:
+        info: Any = self._client.info("memory")
+        return int(info["used_memory"])
+
+    def is_in_cluster(self) -> bool:
+        return "cluster_state:ok" in str(self.call("CLUSTER", "INFO"))

@@ -14,7 +14,6 @@ from .lab import Lab, note
 from .race import in_turns
 from .report import Figure, Row, Target
 from .servers import BenchError, Server
-from .training import trainable
 
 ROWS_A_SECOND = 500_000
 TABLE = "ADAGRAD"
@@ -72,7 +71,7 @@ def sync(lab: Lab) -> list[Row]:
     with (
         lab.own_embstore(1, logged=True) as source,
         lab.own_embstore(1, logged=True) as target,
-        trainable(lab, source, TABLE),
+        lab.trainable(source, TABLE),
         Driver(lab, replace(over_tcp(source, "push"), flags=("--optimizer", TABLE))) as driver,
         ThreadPoolExecutor(1) as pool,
     ):

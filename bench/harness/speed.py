@@ -3,7 +3,16 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
-from .jobs import Job, over_tcp, synced_appends
+from .contenders import (
+    DENSE_GATHER,
+    bare_socket,
+    mapped,
+    pytorch,
+    redis,
+    redis_of_one,
+    synced_appends,
+)
+from .jobs import Job, over_tcp
 from .lab import Lab
 from .race import Match, fastest, play
 from .report import Row
@@ -12,30 +21,6 @@ from .storage import background_save
 
 EVEN = {16: 1.0, 64: 1.0}
 MOST_OF_IT = {16: 0.7, 64: 0.7}
-
-
-def redis(lab: Lab, operation: str) -> list[Job]:
-    return [over_tcp(peer, operation) for peer in lab.peers]
-
-
-def redis_of_one(lab: Lab, operation: str, cores: int) -> list[Job]:
-    """The layout makes no difference to a round trip, but I/O threads do, given a second core."""
-    layout = lab.settings.layouts[0]
-    plain = [over_tcp(peer, operation, 1) for peer in lab.peers if peer.store == layout]
-    threaded = [over_tcp(peer, operation, 1) for peer in lab.threaded_peers if cores > 1]
-    return [replace(job, cores=cores) for job in plain] + threaded
-
-
-def bare_socket(like: Job) -> list[Job]:
-    operation = "mset" if like.operation == "merge" else like.operation
-    blocking = Job("bare socket", "socket", operation, batch=like.batch, cores=like.cores)
-    return [blocking, replace(blocking, name="bare socket, spinning", store="busy-socket")]
-
-
-def pytorch(lab: Lab, operation: str) -> list[Job]:
-    plain = Job("PyTorch", "torch", operation)
-    huge = replace(plain, name="PyTorch, huge pages", environment=(("THP_MEM_ALLOC_ENABLE", "1"),))
-    return [plain, huge] if "torch" in lab.settings.programs else []
 
 
 def wire(lab: Lab) -> list[Row]:
@@ -68,9 +53,9 @@ def shm(lab: Lab) -> list[Row]:
     """Lookups from shared memory on one thread. The writer merges flat out over the Unix socket,
     and shares one other core with the server."""
     server = lab.embstore
-    reader = Job("embstore, no writer", "shm", "get", server.unix_address, server)
+    reader = replace(mapped(server), name="embstore, no writer")
     writer = replace(over_tcp(server, "merge"), address=server.unix_address)
-    dense = [Job("dense gather", "dense", "get")]
+    dense = [DENSE_GATHER]
     select = pytorch(lab, "index_select")
     round_trips = redis_of_one(lab, "get", 1) + redis_of_one(lab, "get", 2)
     disturbed = replace(reader, name="embstore", beside=writer)

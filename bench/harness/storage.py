@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from statistics import median
 
-from .jobs import Driver, Job, over_tcp, synced_appends
+from .contenders import synced_appends
+from .jobs import Driver, Job, over_tcp
 from .lab import Lab, note
 from .race import in_turns, race
 from .report import Figure, Row, Target

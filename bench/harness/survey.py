@@ -11,10 +11,9 @@ from functools import cached_property
 from pathlib import Path
 
 from .cells import IN_PYTHON, VALUE_BYTES, Cell, Site, is_picked, sample
-from .cluster import Host, host_programs
+from .contenders import in_python
 from .jobs import CPUS, Job
 from .lab import Lab, Settings, note
-from .python import in_python
 from .race import race, standings
 from .report import Figure, Row, Target
 from .servers import BenchError, Embstore, Redis, Server
@@ -56,10 +55,7 @@ class Ground(Lab):
 
     @cached_property
     def host(self) -> Server:
-        host = Host(self, host_programs(self.settings)[0], clustered=False)
-        self.callback(host.kill)
-        host.start()
-        return self._logging([host])[0]
+        return self._logging([self.enter_context(self.own_host(clustered=False))])[0]
 
     @cached_property
     def peers(self) -> list[Redis]:
@@ -96,7 +92,7 @@ def _job(
     }
     flags += tuple(flag for flag, is_wanted in wanted.items() if is_wanted)
     address = server.unix_address if cell.interface in ON_UNIX_SOCKET else server.address
-    seconds = ground.settings.seconds / 2
+    seconds = ground.settings.seconds / 3
     return Job(
         server.name, store, operation, address, server, cell.batch, flags=flags, seconds=seconds
     )
@@ -146,7 +142,7 @@ def _fastest_peers(ground: Ground, cell: Cell) -> list[Redis]:
     batch = min(cell.batch, HEAT_VALUES // (max(cell.site.dim, 32) * cell.site.tables) or 1)
     small = replace(cell, batch=batch, clients=min(cell.clients, HEAT_CLIENTS))
     jobs = _peer_jobs(ground, small, peers, HEAT_BYTES)
-    heat = [replace(job, seconds=ground.settings.seconds / 8) for job in jobs]
+    heat = [replace(job, seconds=ground.settings.seconds / 10) for job in jobs]
     rates = dict(zip(peers, race(ground, heat, 1).values(), strict=True))
     return sorted(peers, key=rates.__getitem__, reverse=True)
 
@@ -198,7 +194,7 @@ def _measure(ground: Ground, number: int, cell: Cell) -> Row:
 
 def _can_run(settings: Settings, cell: Cell) -> bool:
     if cell.interface == "module":
-        return bool(host_programs(settings))
+        return bool(settings.hosts)
     return cell.interface != "pytorch" or "torch" in settings.programs
 
 

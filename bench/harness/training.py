@@ -1,20 +1,17 @@
 """The suites that measure training."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 
+from .contenders import pytorch, redis
 from .jobs import Job, over_tcp
-from .lab import Lab
+from .lab import OPTIMIZERS, Lab
 from .race import Match, fastest, play
 from .report import Row
 from .servers import Server
-from .speed import pytorch, redis
 
 FIFTEEN = {16: 15.0, 64: 15.0}
 DISTRIBUTIONS = {"uniform": (), "Zipf": ("--ids", "zipf")}
-# In the order of the Redis databases that the driver keeps their rows in, from 1.
-OPTIMIZERS = ("ADAGRAD", "ADAM")
 
 
 def _with(flags: tuple[str, ...], jobs: list[Job]) -> list[Job]:
@@ -55,20 +52,6 @@ def pool(lab: Lab) -> list[Row]:
     return play(lab, matches, lab.settings.rounds)
 
 
-@contextmanager
-def trainable(lab: Lab, server: Server, optimizer: str) -> Iterator[None]:
-    """Fills a second table, whose rows have that optimizer's state."""
-    lab.fill(server, lab.settings.rows, "--optimizer", optimizer)
-    server.wait_until(server.is_settled)
-    yield
-    if server.store == "embstore":
-        server.call("EMB.DROP", optimizer)
-        return
-    server.call("SELECT", str(OPTIMIZERS.index(optimizer) + 1))
-    server.call("FLUSHDB")
-    server.call("SELECT", "0")
-
-
 def _unlogged_pushes(lab: Lab, optimizer: str, peers: list[Server]) -> list[Row]:
     matches = []
     for ids, distribution in DISTRIBUTIONS.items():
@@ -86,7 +69,7 @@ def _unlogged_pushes(lab: Lab, optimizer: str, peers: list[Server]) -> list[Row]
 
 
 def _logged_push(lab: Lab, optimizer: str) -> list[Row]:
-    with lab.own_embstore(1, logged=True) as server, trainable(lab, server, optimizer):
+    with lab.own_embstore(1, logged=True) as server, lab.trainable(server, optimizer):
         job = replace(over_tcp(server, "push"), flags=("--optimizer", optimizer))
         job = replace(job, address=server.unix_address, sustained=True, lead_in=True)
         name = f"{optimizer.title()}, uniform, Unix socket, log on"
@@ -102,7 +85,7 @@ def push(lab: Lab) -> list[Row]:
     for optimizer in OPTIMIZERS:
         with ExitStack() as stack:
             for server in (lab.embstore, *peers):
-                stack.enter_context(trainable(lab, server, optimizer))
+                stack.enter_context(lab.trainable(server, optimizer))
             rows += _unlogged_pushes(lab, optimizer, peers)
         rows += _logged_push(lab, optimizer)
     return rows

@@ -1,11 +1,11 @@
 """The benchmark runs, and refuses to time wrong results. Nothing here depends on speed."""
 
 import json
-import sys
 
 import numpy as np
 import pytest
 
+from bench.rig import harness
 from support.build import BUILD, SOURCE, run
 
 ROWS, DIM = 3000, 16
@@ -20,17 +20,15 @@ def drive(server, store, operation, rows=ROWS, **options):
 
 def test_every_suite_prints_its_table_and_leaves_nothing_behind(tmp_path_factory, monkeypatch):
     monkeypatch.syspath_prepend(SOURCE / "bench")
-    from harness.__main__ import SUITES
+    from harness.suites import SUITES
 
     folder = tmp_path_factory.mktemp("b")
     sizes = f"--rows {ROWS} --large-rows 100000 --most-rows 20000 --dim 64"
     sizes += " --seconds 0.01 --long-seconds 0.02"
-    command = (sys.executable, "-m", "harness", "--build", BUILD, "--dir", folder, "--quick")
     # Python cannot load a sanitized library, so its suites have their test in tests/python.
     # Nor can Redis: see tests/cluster.
     suites = [name for name in SUITES if name not in (*OWN_TESTS, "survey")]
-    env = {"PYTHONPATH": str(SOURCE / "bench")}
-    output = run(*command, *suites, *sizes.split(), env=env).stdout
+    output = harness("--dir", folder, "--quick", *suites, *sizes.split()).stdout
 
     tables = {}
     for section in output.split("\n## ")[1:]:

@@ -1,11 +1,10 @@
 """The survey's sample, and its cells on small tables. Nothing here depends on speed."""
 
 import shutil
-import sys
 
 import pytest
 
-from support.build import BUILD, SOURCE, run
+from bench.rig import harness
 
 AXES = (
     "batch=1 batch=37 batch=1000 batch=300000 dim=1 dim=7 dim=100 dim=384 dim=4096 "
@@ -13,11 +12,6 @@ AXES = (
     "rows=10000 rows=50000000 clients=4 clients=200 tables=26 pipeline=64 logged "
     "text hiredis tcp unix shm python pytorch module"
 )
-
-
-def harness(*words, **options):
-    env = {"PYTHONPATH": str(SOURCE / "bench")}
-    return run(sys.executable, "-m", "harness", "--build", BUILD, *words, env=env, **options)
 
 
 def sample(seed):

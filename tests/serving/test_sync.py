@@ -162,7 +162,7 @@ def test_a_table_that_does_not_fit_holds_up_no_other(sync, client, is_swapped):
         client.execute_command("EMB.SWAPIN", "new", "a")
     else:
         large.get(np.arange(20_000))
-    wait_until(lambda: "trying again" in sync.log.read_text())
+    wait_until(lambda: "'a': the target" in sync.log.read_text())
     small.mset([1], [[2]])
     copy = small.via(sync.target.client())
     wait_until(lambda: copy.contents() == small.contents())

@@ -300,7 +300,8 @@ void emb_logger_snapshot_succeeded(emb_logger *logger, emb_cut cut)
     if (logger->refusing && logger->failures == cut.failures) {
         logger->config->report(EMB_NOTICE, "accepting writes again");
         logger->synced = logger->written = logger->appended;
-        logger->lost_frames = logger->sync_failed = logger->log_failed = logger->refusing = false;
+        logger->lost_frames = false;
+        logger->sync_failed = logger->log_failed = logger->refusing = false;
     }
     pthread_mutex_unlock(&logger->lock);
 }

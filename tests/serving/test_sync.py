@@ -41,7 +41,8 @@ class Sync:
     def settle(self):
         def is_equal():
             assert self.process.poll() is None, self.log.read_text()
-            with suppress(redis.ResponseError):  # a swap ends a scan
+            # A swap ends a scan, or changes the width just before it.
+            with suppress(redis.ResponseError, ValueError):
                 return rows_of(self.target) == rows_of(self.source)
 
         wait_until(is_equal, "the target to equal the source")

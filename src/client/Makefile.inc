@@ -17,7 +17,7 @@ libemb_client_la_SOURCES += src/client/cluster/bags.c src/client/cluster/cluster
 	src/client/cluster/queries.c src/client/cluster/rows.c src/client/cluster/rows.h \
 	src/client/cluster/split.c src/client/cluster/split.h src/client/cluster/tables.c \
 	src/client/cluster/names.c src/client/cluster/names.h src/client/cluster/nearest.c \
-	src/client/cluster/rename.c src/client/cluster/tables.h
+	src/client/cluster/answer.c src/client/cluster/rename.c src/client/cluster/tables.h
 libemb_client_la_LIBADD = $(HIREDIS_LIBS)
 
 CLIENT_LIBS = libemb_client.la libemb_expr.la libemb_view.la libemb_tensor.la libemb_base.la

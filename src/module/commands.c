@@ -4,7 +4,6 @@
 #include "commands/groups.h"
 #include "module/module.h"
 #include "store/query.h"
-#include "store/staging.h"
 #include "tensor/literal.h"
 #include "view/partition.h"
 
@@ -31,7 +30,7 @@ static int key_count(const emb_command_spec *command)
     return count;
 }
 
-static emb_status read_words(emb_session *session, host_string **given, int count, emb_span *span)
+emb_status emb_module_words(emb_session *session, host_string **given, int count, emb_span *span)
 {
     emb_bytes *words = emb_scratch_take(&session->scratch, count, sizeof *words, &session->error);
     if (!words)
@@ -74,7 +73,7 @@ static emb_status run(emb_visit *visit, emb_call *call, host_string **words, int
         return emb_fail(&visit->session.error, EMB_ERR, "an EMB command cannot be renamed");
     unsigned flags = call->command->flags;
     int keys = EMB_MIN(key_count(call->command), count - 1);
-    EMB_TRY(read_words(call->session, words + 1, count - 1, &call->args));
+    EMB_TRY(emb_module_words(call->session, words + 1, count - 1, &call->args));
     for (int i = 0; i < keys; i++)
         EMB_TRY(emb_visit_borrow(visit, call->args.words[i]));
     if (key_count(call->command) == 0)
@@ -102,79 +101,6 @@ static int serve(host_context *context, host_string **words, int count)
     emb_visit *visit = emb_visit_begin(context);
     emb_call call = {.session = &visit->session, .reply = emb_module_reply_begin()};
     emb_module_reply_end(context, run(visit, &call, words, count), &visit->session.error);
-    emb_visit_end(visit);
-    return HOST_OK;
-}
-
-/* Tables are numbered anew by each process, so a record goes by its key alone. */
-static emb_status apply_record(emb_visit *visit, emb_bytes key, emb_bytes encoded)
-{
-    emb_session *session = &visit->session;
-    emb_record record;
-    emb_table *table;
-    EMB_TRY(emb_record_decode(encoded, &record, &session->error));
-    EMB_TRY(emb_visit_borrow(visit, key));
-    if (record.kind == EMB_RECORD_ADOPT)
-        return emb_store_adopt(session, key, record.parts[EMB_PART_VALUES]);
-    if (record.kind == EMB_RECORD_CREATE)
-        return emb_store_create(session, key, record.parts[EMB_PART_OPTIONS]);
-    if (record.kind == EMB_RECORD_RENAME)
-        EMB_TRY(emb_visit_borrow(visit, record.parts[EMB_PART_NAME]));
-    EMB_TRY(emb_store_find(session, key, &table));
-    record.table = emb_table_number(table);
-    emb_table_release(table);
-    return emb_store_replay(session, &record);
-}
-
-static emb_status apply(emb_visit *visit, host_string **given, int count)
-{
-    emb_session *session = &visit->session;
-    emb_span args;
-    emb_table *table;
-    emb_status status;
-    EMB_TRY(read_words(session, given + 1, count - 1, &args));
-    emb_bytes key = args.words[0], kind = args.words[1];
-    if (emb_bytes_is(kind, EMB_APPLY_NOTHING))
-        return EMB_OK;
-    if (emb_bytes_is(kind, EMB_APPLY_RECORD) && args.count == 3)
-        return apply_record(visit, key, args.words[2]);
-    EMB_TRY(emb_visit_borrow_as(visit, key, EMB_ANY_NAME));
-    if (emb_bytes_is(kind, EMB_APPLY_IMAGE) && args.count == 3) {
-        EMB_TRY(emb_module_restore(session, args.words[2], &table, &(size_t){0}));
-        status = emb_store_publish(session, table, emb_bytes_of(EMB_ANY_NAME));
-    } else if (emb_bytes_is(kind, EMB_APPLY_ROWS)) {
-        EMB_TRY(emb_store_find(session, emb_bytes_of(EMB_ANY_NAME), &table));
-        status = emb_staged_add(session, table, args.words + 2, args.count - 2);
-    } else {
-        return emb_fail(&session->error, EMB_ERR, "cannot apply %s: is the primary's module newer?",
-                        EMB_QUOTE(kind));
-    }
-    emb_table_release(table);
-    return status;
-}
-
-static bool is_trusted(host_context *context)
-{
-    /* Valkey's own test also covers the link over which a slot is imported. */
-    return host.GetContextFlags(context) & HOST_FROM_PRIMARY ||
-           host.GetClientId(context) == HOST_AOF_CLIENT ||
-           (host.MustObeyClient && host.MustObeyClient(context));
-}
-
-static int obey(host_context *context, host_string **words, int count)
-{
-    if (!is_trusted(context) || count < 3)
-        return host.ReplyWithError(context,
-                                   "NOPERM " EMB_APPLY " comes only from a primary or AOF");
-    emb_visit *visit = emb_visit_begin(context);
-    (void)emb_reply_ok(emb_module_reply_begin());
-    emb_status status = apply(visit, words, count);
-    if (status == EMB_OK)
-        host.ReplicateVerbatim(context);
-    else
-        host.Log(context, "warning", "table %s now differs from its source: %s",
-                 EMB_QUOTE(host_bytes(words[1])), visit->session.error.message);
-    emb_module_reply_end(context, status, &visit->session.error);
     emb_visit_end(visit);
     return HOST_OK;
 }
@@ -234,5 +160,5 @@ bool emb_module_add_commands(host_context *context)
         for (const emb_command_spec *command = groups[i]->commands; command->name; command++)
             if (!add_command(context, command, serve))
                 return false;
-    return add_command(context, &internal, obey);
+    return add_command(context, &internal, emb_module_obey);
 }

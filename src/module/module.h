@@ -66,6 +66,9 @@ bool emb_module_add_commands(host_context *context);
 bool emb_module_add_type(host_context *context);
 void emb_module_start_sweeping(host_context *context);
 
+/* Gives the host's strings as words, in the session's scratch. */
+emb_status emb_module_words(emb_session *session, host_string **given, int count, emb_span *span);
+
 /* A table's name wherever its key says enough. */
 #define EMB_ANY_NAME "table"
 
@@ -80,6 +83,10 @@ emb_status emb_module_decode(emb_session *session, emb_bytes encoded, emb_outlin
 /* Makes a pinned draft from an encoded outline, and gives the rows that it claims. */
 emb_status emb_module_restore(emb_session *session, emb_bytes outline, emb_table **table,
                               size_t *rows);
+
+/* apply.c */
+
+host_handler emb_module_obey;
 
 /* transfer.c */
 

@@ -139,6 +139,23 @@ bool emb_errand_got(const emb_errand *errand, const char *code)
            emb_bytes_is((emb_bytes){reply->str, strcspn(reply->str, " ")}, code);
 }
 
+redisReply *emb_errand_take_reply(emb_errand *errand)
+{
+    redisReply *reply = errand->request.reply;
+    errand->request.reply = NULL;
+    return reply;
+}
+
+emb_bytes emb_errand_blob(const emb_errand *errand)
+{
+    const emb_request *request = &errand->request;
+    const emb_sink *sink = request->sinks;
+    if (!request->sink_count)
+        return (emb_bytes){request->reply->str, request->reply->len};
+    return (emb_bytes){sink->got_bytes <= sink->capacity_bytes ? sink->data : NULL,
+                       sink->got_bytes};
+}
+
 /* Reads "MOVED 3999 127.0.0.1:6381", or the same with ASK. */
 static emb_status follow(emb_fanout *fanout, emb_errand *errand)
 {

@@ -47,4 +47,10 @@ void emb_fanout_clear(emb_fanout *fanout);
 /* Whether the server answered with an error that begins with the word `code`. */
 bool emb_errand_got(const emb_errand *errand, const char *code);
 
+/* The caller frees it. */
+redisReply *emb_errand_take_reply(emb_errand *errand);
+
+/* An errand's blob, whether it went to a sink or not. One that did not fit has no `data`. */
+emb_bytes emb_errand_blob(const emb_errand *errand);
+
 #endif

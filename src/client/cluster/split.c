@@ -1,7 +1,5 @@
 #include "client/cluster/split.h"
 
-#include <stdlib.h>
-
 void *emb_split_take(emb_split *split, size_t count, size_t item_bytes)
 {
     return emb_scratch_take(&split->request->memory, count, item_bytes, split->error);
@@ -120,68 +118,20 @@ emb_status emb_split_run(emb_split *split)
     return emb_split_outcome(split);
 }
 
-emb_status emb_split_adopt(emb_split *split, emb_errand *errand)
+emb_status emb_split_run_on(emb_split *split, emb_bytes table, size_t first, size_t end,
+                            emb_draft *draft, bool writes)
 {
-    split->request->reply = errand->request.reply;
-    errand->request.reply = NULL;
-    return EMB_OK;
+    EMB_TRY(emb_split_begin(split, end - first));
+    split->fanout.writes = writes;
+    split->fanout.repeatable |= !writes;
+    for (size_t partition = first; partition < end; partition++)
+        EMB_TRY(emb_split_add(split, table, partition, draft, NULL));
+    return emb_split_run(split);
 }
 
-emb_status emb_split_compose(emb_split *split, emb_reply_writer *write, const void *context,
-                             redisReply **reply)
+emb_draft *emb_draft_on_key(emb_draft *draft, const char *command)
 {
-    char *text = NULL;
-    size_t size = 0;
-    *reply = NULL;
-    redisReader *parser = redisReaderCreate();
-    FILE *out = parser ? open_memstream(&text, &size) : NULL;
-    if (out)
-        write(out, context);
-    if (out && fclose(out) == 0 && redisReaderFeed(parser, text, size) == REDIS_OK)
-        (void)redisReaderGetReply(parser, (void **)reply);
-    if (parser)
-        redisReaderFree(parser);
-    free(text);
-    return *reply ? EMB_OK : emb_fail(split->error, EMB_OOM, "no memory for a reply");
-}
-
-void emb_print_bulk(FILE *out, const void *bytes)
-{
-    const emb_bytes *text = bytes;
-    (void)fprintf(out, "$%zu\r\n", text->size);
-    (void)fwrite(text->data, 1, text->size, out);
-    (void)fputs("\r\n", out);
-}
-
-emb_bytes emb_errand_blob(const emb_errand *errand)
-{
-    const emb_request *request = &errand->request;
-    const emb_sink *sink = request->sinks;
-    if (!request->sink_count)
-        return (emb_bytes){request->reply->str, request->reply->len};
-    return (emb_bytes){sink->got_bytes <= sink->capacity_bytes ? sink->data : NULL,
-                       sink->got_bytes};
-}
-
-void *emb_split_open_blob(emb_split *split, size_t bytes)
-{
-    const emb_sink *sink = split->request->sinks;
-    bool fits = split->request->sink_count && bytes && bytes <= sink->capacity_bytes;
-    return fits ? sink->data : emb_split_take(split, bytes, 1);
-}
-
-emb_status emb_split_close_blob(emb_split *split, emb_bytes blob)
-{
-    if (!split->request->sink_count)
-        return emb_split_compose(split, emb_print_bulk, &blob, &split->request->reply);
-    split->request->sinks->got_bytes = blob.size;
-    return EMB_OK;
-}
-
-emb_status emb_split_mismatch(emb_split *split)
-{
-    return emb_fail(split->error, EMB_ERR,
-                    "expected every partition of %s to have the dim that it was opened with: open "
-                    "it again",
-                    EMB_QUOTE(split->words[1]));
+    draft->words[0] = emb_bytes_of(command);
+    draft->count = 2;
+    return draft;
 }

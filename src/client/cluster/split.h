@@ -66,6 +66,9 @@ emb_bytes emb_split_key(emb_split *split, emb_bytes table, size_t partition);
 /* Copies the caller's words. */
 void emb_draft_begin(emb_draft *draft, const emb_split *split);
 
+/* Makes the draft `command` and a place for the key, and returns it. */
+emb_draft *emb_draft_on_key(emb_draft *draft, const char *command);
+
 /* The index of an option's first value, among the words from `first` on; or 0. */
 size_t emb_split_option(const emb_split *split, size_t first, const char *keyword);
 
@@ -80,20 +83,24 @@ emb_status emb_split_run(emb_split *split);
 emb_status emb_split_add_checked(emb_split *split, size_t partition, emb_draft *draft,
                                  emb_errand **errand);
 
+/* Runs a command on the partitions from `first` up to `end`. One that only reads can be resent. */
+emb_status emb_split_run_on(emb_split *split, emb_bytes table, size_t first, size_t end,
+                            emb_draft *draft, bool writes);
+
 /* The outcome of a round that has finished. */
 emb_status emb_split_outcome(emb_split *split);
 
-/* Answers with an errand's reply. */
+/* answer.c */
+
+/* Answers with an errand's reply, or with one that is spelled in RESP. */
 emb_status emb_split_adopt(emb_split *split, emb_errand *errand);
+emb_status emb_split_answer(emb_split *split, const char *resp);
 
 /* Has `write` print a reply in RESP, and gives it parsed, for the caller to free. */
 typedef void emb_reply_writer(FILE *out, const void *context);
 emb_status emb_split_compose(emb_split *split, emb_reply_writer *write, const void *context,
                              redisReply **reply);
 void emb_print_bulk(FILE *out, const void *bytes);
-
-/* An errand's blob, whether it went to a sink or not. One that did not fit has no `data`. */
-emb_bytes emb_errand_blob(const emb_errand *errand);
 
 /* Returns where to write an answer of one blob, or NULL; the second call then gives it. */
 void *emb_split_open_blob(emb_split *split, size_t bytes);

@@ -2,24 +2,6 @@
  * dropped last, so that running a command again completes one that was cut short. */
 #include "client/cluster/tables.h"
 
-emb_status emb_split_run_on(emb_split *split, emb_bytes table, size_t first, size_t end,
-                            emb_draft *draft, bool writes)
-{
-    EMB_TRY(emb_split_begin(split, end - first));
-    split->fanout.writes = writes;
-    split->fanout.repeatable |= !writes;
-    for (size_t partition = first; partition < end; partition++)
-        EMB_TRY(emb_split_add(split, table, partition, draft, NULL));
-    return emb_split_run(split);
-}
-
-emb_draft *emb_draft_on_key(emb_draft *draft, const char *command)
-{
-    draft->words[0] = emb_bytes_of(command);
-    draft->count = 2;
-    return draft;
-}
-
 emb_status emb_split_describe(emb_split *split, emb_bytes table, size_t *partitions)
 {
     emb_draft draft;
@@ -154,23 +136,6 @@ static emb_status create_rest(emb_split *split, const redisReply *map)
         if (is_missing[partition])
             EMB_TRY(emb_split_add(split, table, partition, &draft, NULL));
     return emb_split_run(split);
-}
-
-static void print_text(FILE *out, const void *text)
-{
-    (void)fputs(text, out);
-}
-
-emb_status emb_split_answer(emb_split *split, const char *resp)
-{
-    return emb_split_compose(split, print_text, resp, &split->request->reply);
-}
-
-redisReply *emb_errand_take_reply(emb_errand *errand)
-{
-    redisReply *reply = errand->request.reply;
-    errand->request.reply = NULL;
-    return reply;
 }
 
 static emb_status create(emb_split *split)

@@ -108,6 +108,8 @@ void emb_plan_apply(emb_plan *self)
     if (self->is_idle)
         return;
     table->version++;
+    emb_table_count(table, EMB_COUNT_WRITES,
+                    self->record.kind != EMB_RECORD_TOUCH && self->record.kind != EMB_RECORD_SWEEP);
     if (table->history.pages)
         add_to_history(self);
     emb_table_count(table, EMB_COUNT_EVICTED,

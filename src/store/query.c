@@ -12,6 +12,7 @@ const emb_counter_info emb_counters[EMB_COUNTER_COUNT] = {
     [EMB_COUNT_EVICTED] = {"evictions", "Rows evicted or expired.", false},
     [EMB_COUNT_SKIPPED] = {"skipped", "Missing rows that a lookup could not store.", false},
     [EMB_COUNT_OVERFLOWS] = {"overflows", "Results kept at the largest finite value.", false},
+    [EMB_COUNT_WRITES] = {"writes", "Batches set, merged, pushed or deleted.", false},
 };
 
 void emb_table_count(emb_table *table, emb_counter counter, uint64_t amount)

@@ -19,6 +19,7 @@ typedef enum emb_counter {
     EMB_COUNT_EVICTED,
     EMB_COUNT_SKIPPED,
     EMB_COUNT_OVERFLOWS,
+    EMB_COUNT_WRITES,
     EMB_COUNTER_COUNT
 } emb_counter;
 

@@ -3,7 +3,7 @@
 import itertools
 import re
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
@@ -89,7 +89,8 @@ def test_an_atomic_migration_loses_and_repeats_nothing(start_cluster, connect, k
 
 
 @pytest.mark.hosts("debian")
-def test_a_swap_waits_for_a_slot_that_is_on_the_move(start_cluster, connect):
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_swap_waits_for_a_slot_on_the_move_and_drops_no_late_write(start_cluster, connect, is_written):
     cluster = start_cluster(2, replicated=False)
     store = connect(cluster.address)
     store.create("t", 1, partitions=1)
@@ -102,13 +103,19 @@ def test_a_swap_waits_for_a_slot_that_is_on_the_move(start_cluster, connect):
 
     def finish_moving():
         wait_until(lambda: "errorstat_TRYAGAIN" in source.client.info("errorstats"))
+        if is_written:
+            store.table("next").mset([1], [[3]])
         source.client.migrate("127.0.0.1", target.port, "{t:0}", 0, 60_000)
         for node in (target, source):
             node.cluster("SETSLOT", slot, "NODE", target.cluster("MYID"))
 
-    together(lambda step: step(), [finish_moving, lambda: store.rename("next", "t", replace=True)])
+    def rename():
+        with pytest.raises(embstore.Error, match="is kept") if is_written else nullcontext():
+            connect(cluster.address).rename("next", "t", replace=True)
+
+    together(lambda step: step(), [finish_moving, rename])
     assert store.table("t").peek([1]).tolist() == [[2]]
-    assert store.list() == ["t"]
+    assert store.list() == (["next", "t"] if is_written else ["t"])
 
 
 @pytest.mark.parametrize("fate", ["killed", "frozen"])

@@ -12,7 +12,7 @@ import embstore
 from cluster.rig import contents, holder
 from support.build import TOOL, run
 from support.table import Table, pack
-from support.threads import meanwhile
+from support.threads import meanwhile, together
 from support.wait import wait_until
 
 IDS = np.arange(200)
@@ -185,6 +185,37 @@ def test_a_rename_that_cannot_copy_changes_nothing(spread, cluster, exists):
             full.client.config_set("maxmemory", 0)
         assert key_count(cluster) == keys
         assert not exists or np.unique(spread.table("t").peek(IDS)).tolist() == [1]
+
+
+@pytest.mark.parametrize("mishap", ["write", "loss"])
+def test_a_rename_whose_copy_lacks_something_changes_nothing(spread, cluster, connect, mishap):
+    filled(spread, "t", 1)
+    filled(spread, "next", 2)
+    other = connect(cluster.address).table("next")
+    first = holder(cluster, "{t:0}")
+    last, *_ = set(cluster.nodes) - {first, holder(cluster, "{next:0}")}
+    last.client.client_pause(10**6, all=False)
+
+    def come_between():
+        """Id 9 is in partition 0, which has been copied by the time that `last` holds it up."""
+        try:
+            wait_until(lambda: last.client.info("clients")["blocked_clients"])
+            if mishap == "write":
+                other.mset([9], [[3]])
+            else:  # as a failover may
+                [key] = first.client.keys("embstore:new:*{t:0}")
+                assert Table(first.client, key, 1).delete([9]) == 1
+        finally:
+            last.client.client_unpause()
+
+    def rename():
+        with pytest.raises(embstore.Error, match="neither table has changed"):
+            spread.rename("next", "t", replace=True)
+
+    together(lambda step: step(), [come_between, rename])
+    assert other.peek([9]).tolist() == [[3 if mishap == "write" else 2]]
+    assert np.unique(spread.table("t").peek(IDS)).tolist() == [1]
+    assert key_count(cluster) == 32
 
 
 @pytest.mark.parametrize("partitions", [7, 20])

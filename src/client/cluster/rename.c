@@ -1,5 +1,7 @@
 /* EMB.RENAME. Another name means other slots, so the table is copied through here, under a new name
  * beside its destination. Only when all of it is there do the nodes swap it in. */
+#include <inttypes.h>
+
 #include "client/cluster/tables.h"
 
 enum { FROM_AT = 1, TO_AT = 2, MOST_COLUMNS = 8 };
@@ -11,6 +13,46 @@ static emb_status check_destination(emb_split *split, size_t *replaced)
     if (*replaced && split->word_count == TO_AT + 1)
         return emb_fail(split->error, EMB_ERR, "a table named %s exists; add REPLACE to drop it",
                         EMB_QUOTE(split->words[TO_AT]));
+    return EMB_OK;
+}
+
+/* The sum of one of EMB.INFO's counters over a table's partitions. */
+static emb_status add_up(emb_split *split, emb_bytes table, size_t partitions, const char *counter,
+                         uint64_t *sum)
+{
+    emb_draft draft;
+    split->partitions = partitions;
+    EMB_TRY(
+        emb_split_run_on(split, table, 0, partitions, emb_draft_on_key(&draft, "EMB.INFO"), false));
+    *sum = 0;
+    for (size_t i = 0; i < partitions; i++) {
+        const redisReply *part = emb_map_field(split->fanout.errands[i].request.reply, counter);
+        *sum += part ? (uint64_t)part->integer : 0;
+    }
+    return EMB_OK;
+}
+
+/* A write that the copy may lack would be dropped with the source. */
+static emb_status check_source(emb_split *split, size_t partitions, uint64_t writes_before)
+{
+    uint64_t writes;
+    EMB_TRY(add_up(split, split->words[FROM_AT], partitions, "writes", &writes));
+    if (writes != writes_before)
+        return emb_fail(split->error, EMB_ERR,
+                        "%s was written to meanwhile, or changed nodes: stop its writers first",
+                        EMB_QUOTE(split->words[FROM_AT]));
+    return EMB_OK;
+}
+
+static emb_status check_copy(emb_split *split, emb_bytes copy, size_t partitions, uint64_t sent)
+{
+    uint64_t rows;
+    EMB_TRY(add_up(split, copy, partitions, "rows", &rows));
+    if (rows != sent)
+        return emb_fail(split->error, EMB_ERR,
+                        "expected the copy to have %" PRIu64 " rows, got %" PRIu64
+                        ": a writer or a failover came between",
+                        sent, rows);
     return EMB_OK;
 }
 
@@ -28,7 +70,7 @@ static emb_status copy_outline(emb_split *split, emb_bytes copy, size_t partitio
 }
 
 static emb_status copy_piece(emb_split *split, emb_bytes copy, size_t partition, int64_t *cursor,
-                             size_t *rows)
+                             uint64_t *rows)
 {
     emb_draft draft;
     emb_draft_on_key(&draft, "EMB.PIECE");
@@ -46,43 +88,36 @@ static emb_status copy_piece(emb_split *split, emb_bytes copy, size_t partition,
         draft.words[draft.count++] = emb_reply_bytes(piece->element[i]);
     emb_status status = emb_split_run_on(split, copy, partition, partition + 1, &draft, true);
     freeReplyObject(piece);
-    EMB_TRY(status);
-    size_t stored = (size_t)split->fanout.errands->request.reply->integer;
-    if (stored != *rows)
-        return emb_fail(split->error, EMB_ERR,
-                        "expected the copy of partition %zu to have %zu rows, got %zu: a writer or "
-                        "a failover came between",
-                        partition, *rows, stored);
-    return EMB_OK;
+    return status;
 }
 
-static emb_status copy_partition(emb_split *split, emb_bytes copy, size_t partition)
+static emb_status copy_partition(emb_split *split, emb_bytes copy, size_t partition, uint64_t *rows)
 {
     int64_t cursor = 0;
-    size_t rows = 0;
     EMB_TRY(copy_outline(split, copy, partition));
     do {
         emb_fanout_clear(&split->fanout);
         emb_scratch_reset(&split->request->memory);
         emb_split_restart_deadline(split);
-        EMB_TRY(copy_piece(split, copy, partition, &cursor, &rows));
+        EMB_TRY(copy_piece(split, copy, partition, &cursor, rows));
     } while (cursor);
     return EMB_OK;
 }
 
 static emb_status copy_table(emb_split *split, emb_bytes copy, size_t partitions)
 {
+    uint64_t rows = 0;
     /* A scratch of its own, so that any number of pieces takes the memory of one. */
     emb_scratch outer = split->request->memory;
     split->request->memory = (emb_scratch){0};
     split->partitions = partitions;
     emb_status status = EMB_OK;
     for (size_t partition = 0; partition < partitions && status == EMB_OK; partition++)
-        status = copy_partition(split, copy, partition);
+        status = copy_partition(split, copy, partition, &rows);
     emb_fanout_clear(&split->fanout);
     emb_scratch_release(&split->request->memory);
     split->request->memory = outer;
-    return status;
+    return status == EMB_OK ? check_copy(split, copy, partitions, rows) : status;
 }
 
 /* A partition that is gone has been swapped in already, by a resend or an earlier try. */
@@ -128,9 +163,12 @@ static emb_status move(emb_split *split, size_t partitions)
     emb_bytes from = split->words[FROM_AT], to = split->words[TO_AT];
     char name[EMB_KEY_BYTES];
     size_t replaced;
+    uint64_t writes;
     EMB_TRY(emb_new_name(to, name, split->error));
+    EMB_TRY(add_up(split, from, partitions, "writes", &writes));
     emb_bytes copy = emb_bytes_of(name);
     if (copy_table(split, copy, partitions) != EMB_OK ||
+        check_source(split, partitions, writes) != EMB_OK ||
         check_destination(split, &replaced) != EMB_OK) {
         (void)emb_error_prefix(split->error, "neither table has changed");
         return discard(split, copy, partitions);
@@ -142,6 +180,9 @@ static emb_status move(emb_split *split, size_t partitions)
                                EMB_QUOTE(to), EMB_QUOTE(from));
         return discard(split, copy, partitions);
     }
+    if (check_source(split, partitions, writes) != EMB_OK)
+        return emb_error_prefix(split->error, "%s is now a copy, and %s is kept", EMB_QUOTE(to),
+                                EMB_QUOTE(from));
     if (emb_split_drop(split, from, 0, partitions) != EMB_OK)
         return emb_error_prefix(split->error, "%s is complete, but drop what is left of %s",
                                 EMB_QUOTE(to), EMB_QUOTE(from));

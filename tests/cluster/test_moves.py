@@ -219,10 +219,10 @@ def test_a_rename_whose_copy_lacks_something_changes_nothing(spread, cluster, co
 
 
 @pytest.mark.parametrize("partitions", [7, 20])
-def test_an_import_that_stops_in_its_swap_can_be_finished(
-    spread, single, cluster, forbid, tmp_path, partitions
+def test_an_import_that_stops_in_its_swap_can_be_finished_while_readers_wait(
+    spread, single, cluster, connect, forbid, tmp_path, partitions
 ):
-    filled(spread, "t", 1)
+    reader = filled(spread, "t", 1)
     expected = contents(filled(single, "t", 2))
     path = tmp_path / "t.snapshot"
     run(TOOL, "export", "t", path, "--url", single.address)
@@ -232,7 +232,19 @@ def test_an_import_that_stops_in_its_swap_can_be_finished(
     failed = run(TOOL, "import", "t", path, *flags, check=False)
     forbid(node, "+emb.rename")
     [staged] = set(re.findall(r"embstore:new:\w+:t", failed.stderr))
-    spread.rename(staged, "t", replace=True)
+
+    def tries():
+        """Each of the reader's begins by asking the first partition."""
+        return first.client.info("commandstats")["cmdstat_EMB.INFO"]["calls"]
+
+    def finish():
+        wait_until(lambda: tries() > before + 11, "the reader to go on trying")
+        connect(cluster.address).rename(staged, "t", replace=True)
+
+    first = holder(cluster, "{t:0}")
+    before = tries()
+    _, rows = together(lambda step: step(), [finish, lambda: reader.peek(IDS)])
+    assert np.unique(rows).tolist() == [2]
     assert contents(spread.table("t")) == expected
     assert key_count(cluster) == partitions
 

@@ -11,7 +11,7 @@ typedef struct known_table {
     size_t partitions;
 } known_table;
 
-enum { KNOWN_TABLES = 4096, KNOWN_WAYS = 4, LONGEST_SWAP_PAUSE_MS = 255 };
+enum { KNOWN_TABLES = 4096, KNOWN_WAYS = 4, LONGEST_SWAP_PAUSE_MS = 256 };
 
 struct emb_cluster {
     emb_nodes nodes;
@@ -87,6 +87,17 @@ static bool is_outdated(const emb_split *split)
     return refused && (refused == split->fanout.count || !split->route->writes);
 }
 
+/* During a swap, the first partition is at odds with the others, for as long as a failover or a
+ * moving slot holds it up. A partition that is only missing is more likely lost, so that gets about
+ * half a second. */
+static bool may_be_mid_swap(const emb_split *split, int pause_ms)
+{
+    for (size_t i = 0; i < split->fanout.count; i++)
+        if (emb_errand_got(&split->fanout.errands[i], EMB_REPARTITIONED))
+            return true;
+    return pause_ms < LONGEST_SWAP_PAUSE_MS;
+}
+
 static emb_status relaunch(emb_split *split)
 {
     recall(split->cluster, split->words[1])->partitions = 0;
@@ -96,9 +107,8 @@ static emb_status relaunch(emb_split *split)
 static emb_status land(emb_split *split)
 {
     emb_fanout_finish(&split->fanout, &split->deadline);
-    /* During a swap, the first partition is for a moment at odds with the others. */
-    for (int pause_ms = 0; pause_ms <= LONGEST_SWAP_PAUSE_MS && is_outdated(split);
-         pause_ms = 2 * pause_ms + 1) {
+    for (int pause_ms = 0; is_outdated(split) && may_be_mid_swap(split, pause_ms);
+         pause_ms = EMB_MIN(2 * pause_ms + 1, LONGEST_SWAP_PAUSE_MS)) {
         if (emb_deadline_pause(&split->deadline, pause_ms, &(emb_error){0}) != EMB_OK)
             break;
         EMB_TRY(relaunch(split));

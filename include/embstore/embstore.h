@@ -57,8 +57,8 @@ typedef struct emb_options {
     void *interrupt_context;
 } emb_options;
 
-/* Connects to HOST:PORT, redis://[:PASSWORD@]HOST:PORT or unix:///PATH. `options` may be NULL.
- * Sets `*client` on failure too: read emb_message(), then call emb_close(). */
+/* Connects to HOST:PORT, redis://[[USER]:PASSWORD@]HOST:PORT or unix:///PATH. `options` may be
+ * NULL. Sets `*client` on failure too: read emb_message(), then call emb_close(). */
 emb_status emb_connect(const char *address, const emb_options *options, emb_client **client);
 
 /* Frees the client with its tables and pending requests, without waiting for them. Takes NULL. */

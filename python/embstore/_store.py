@@ -94,7 +94,7 @@ def connect(
     connect_timeout: float | None = 5,
     shared_memory: Literal["auto", "off", "required"] = "auto",
 ) -> Store:
-    """Connects to HOST:PORT, redis://[:PASSWORD@]HOST:PORT or unix:///PATH.
+    """Connects to HOST:PORT, redis://[[USER]:PASSWORD@]HOST:PORT or unix:///PATH.
 
     The password defaults to the address's, and then to $EMBSTORE_PASSWORD. Timeouts are in
     seconds, or None for none. On a unix:// address, reads come from shared memory.

@@ -8,7 +8,7 @@
 static emb_status refuse(emb_error *error, const char *fault)
 {
     return emb_fail(error, EMB_ERR,
-                    "expected HOST:PORT, redis://[:PASSWORD@]HOST:PORT or unix:///PATH, "
+                    "expected HOST:PORT, redis://[[USER]:PASSWORD@]HOST:PORT or unix:///PATH, "
                     "got an address with %s",
                     fault);
 }
@@ -64,8 +64,14 @@ static emb_status parse_url(const char *text, emb_address *address, emb_error *e
 {
     const char *at = strrchr(text, '@');
     if (at) {
-        if (!skip(&text, ":") && !skip(&text, "default:"))
-            return refuse(error, "a user name");
+        const char *colon = memchr(text, ':', at - text);
+        if (!colon)
+            return refuse(error, "no ':' before the password");
+        if (!skip(&text, ":") && !skip(&text, "default:")) {
+            EMB_TRY(copy(text, colon - text, &address->user, error));
+            decode_percents(address->user);
+            text = colon + 1;
+        }
         EMB_TRY(copy(text, at - text, &address->password, error));
         decode_percents(address->password);
         text = at + 1;
@@ -101,6 +107,7 @@ emb_status emb_address_parse(const char *text, emb_address *address, emb_error *
 void emb_address_free(emb_address *address)
 {
     free(address->place);
+    free(address->user);
     free(address->password);
     free(address->label);
 }

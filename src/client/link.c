@@ -96,13 +96,23 @@ static emb_status announce_resends(emb_link *link, emb_deadline *deadline, emb_e
     return status == EMB_ERR || status == EMB_NOPERM ? EMB_OK : status;
 }
 
+static emb_status log_in(emb_link *link, emb_deadline *deadline, emb_error *error)
+{
+    const emb_address *address = &link->address;
+    emb_bytes words[3] = {EMB_WORD("AUTH")};
+    size_t count = 1;
+    if (!address->user && !address->password)
+        return EMB_OK;
+    if (address->user)
+        words[count++] = emb_bytes_of(address->user);
+    words[count++] = emb_bytes_of(address->password ? address->password : "");
+    return greet(link, words, count, deadline, error);
+}
+
 emb_status emb_link_connect(emb_link *link, emb_deadline *deadline, emb_error *error)
 {
-    const char *password = link->address.password;
     EMB_TRY(emb_dial(&link->address, deadline, &link->channel.socket, error));
-    if (password)
-        EMB_TRY(greet(link, (emb_bytes[]){EMB_WORD("AUTH"), emb_bytes_of(password)}, 2, deadline,
-                      error));
+    EMB_TRY(log_in(link, deadline, error));
     /* Waits out LOADING here, where it cannot let one request overtake another. */
     EMB_TRY(greet(link, (emb_bytes[]){EMB_WORD("PING")}, 1, deadline, error));
 

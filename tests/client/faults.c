@@ -211,7 +211,7 @@ CASE(a_bad_address_is_explained_and_not_repeated)
                                   {"/tmp/embstore.sock", "unix://"},
                                   {"unix://", "no path"},
                                   {"redis://:secret@localhost", "no port"},
-                                  {"redis://me:secret@localhost:1", "user name"},
+                                  {"redis://secret@localhost:1", "no ':'"},
                                   {"redis://localhost:1/2", "database"},
                                   {"rediss://:secret@localhost:1", "neither"}};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {

@@ -233,6 +233,20 @@ def test_every_node_gets_the_password(cluster, connect):
             node.client.config_set("requirepass", "")
 
 
+def test_every_node_gets_the_user(spread, cluster, connect):
+    rights = "on >word ~{mine:*} +@connection +cluster|slots +emb.info +emb.peek".split()
+    for node in cluster.nodes:
+        node.client.execute_command("ACL", "SETUSER", "a@b", *rights)
+    expected = spread.create("mine", 1).peek(range(100))
+    spread.create("theirs", 1)
+    store = connect(f"redis://a%40b:word@{cluster.address}")
+    np.testing.assert_equal(store.table("mine").peek(range(100)), expected)
+    with pytest.raises(embstore.ReadOnlyError, match="permission"):
+        store.table("theirs")
+    with pytest.raises(embstore.AuthenticationError):
+        connect(f"redis://a%40b:other@{cluster.address}")
+
+
 def test_a_host_outside_a_cluster_is_a_single_server(host, connect):
     connect(host.address).create("t", 1).mset([1], [[2]])
     assert host.client.execute_command("EMB.PEEK", "t", 1) == [b"[2]"]

@@ -40,7 +40,11 @@ static emb_node *make_node(const emb_nodes *nodes, const char *address, emb_erro
     emb_options options = nodes->seed->options;
     options.mapping = EMB_MAPPING_OFF;
     options.password = nodes->seed->address.password ? nodes->seed->address.password : "";
-    if (emb_link_prepare(&made->link, address, &options, error) == EMB_OK)
+    const char *user = nodes->seed->address.user;
+    emb_status status = emb_link_prepare(&made->link, address, &options, error);
+    if (status == EMB_OK && user && !(made->link.address.user = strdup(user)))
+        status = emb_fail(error, EMB_OOM, "no memory for the user's name");
+    if (status == EMB_OK)
         return made;
     free_node(made);
     (void)emb_error_prefix(error, "the cluster names a node %s", EMB_QUOTE(emb_bytes_of(address)));

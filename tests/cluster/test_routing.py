@@ -104,6 +104,16 @@ def test_pytorch_trains_unchanged(spread, single):
     np.testing.assert_allclose(trained, train(single), atol=1e-4)
 
 
+def test_pytorch_says_how_to_save_a_model_without_checkpoints(spread):
+    from embstore.torch import Embedding, live
+
+    layer = Embedding(spread.create("t", 4))
+    with pytest.raises(embstore.Error, match=r"a cluster does not have .* embstore.torch.live\(\)"):
+        layer.state_dict()
+    with live():
+        assert not layer.load_state_dict(layer.state_dict()).missing_keys
+
+
 def test_other_clients_discover_tables_and_their_partitions(spread, cluster, connect):
     spread.create("b", 2, partitions=5, maxrows=100).mset([1, 2, 3], np.ones((3, 2)))
     spread.create("a{:0", 1)

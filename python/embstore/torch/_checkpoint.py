@@ -46,7 +46,13 @@ def checkpoints(state_dict: Mapping[str, Any]) -> set[str]:
 
 
 def _version(table: Table) -> str:
-    ((instance, writes),) = table.store.command("EMB.VERSION", table.name)
+    try:
+        ((instance, writes),) = table.store.command("EMB.VERSION", table.name)
+    except RequestError as error:
+        raise RequestError(
+            f"{error}; where there are no checkpoints, save and load the rest of a model within "
+            "embstore.torch.live()"
+        ) from error
     return f"torch-{instance:016x}-{writes:016x}"
 
 

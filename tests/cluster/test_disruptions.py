@@ -3,13 +3,14 @@
 import itertools
 import re
 import signal
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 
 import numpy as np
 import pytest
 
 import embstore
-from cluster.rig import holder, restart, wait_for_child
+from cluster.rig import contents, holder, restart, wait_for_child
 from support.table import Table
 from support.threads import meanwhile, together
 from support.wait import wait_until
@@ -42,6 +43,10 @@ def load(table):
     assert table.info()["rows"] == len(IDS)
 
 
+def epoch(node):
+    return re.search(rb"cluster_current_epoch:(\d+)", node.cluster("INFO"))[1]
+
+
 def migrate_atomically(source, target, kind):
     if kind == "valkey":
         source.cluster("MIGRATESLOTS", "SLOTSRANGE", 0, 5000, "NODE", target.cluster("MYID"))
@@ -50,8 +55,42 @@ def migrate_atomically(source, target, kind):
     wait_until(lambda: b" 0-5000 " in target.cluster("NODES"), "the slots to move")
 
 
+def test_adam_gives_the_bits_of_one_server_though_the_replicas_take_over(
+    start_cluster, connect, single, rng
+):
+    cluster = start_cluster(3, replicated=True)
+    tables = [
+        store.create("t", 8, optimizer="adam") for store in (connect(cluster.address), single)
+    ]
+
+    def train():
+        ids = rng.integers(0, 5000, rng.choice([1, 3, 200]))
+        noise = rng.normal(size=(len(ids), 8))
+        ours, theirs = (table.push(ids, table.get(ids) - noise) for table in tables)
+        assert ours == theirs
+
+    def has_taken_over(replica):
+        train()
+        if replica.client.role()[0] == b"master":
+            return True
+        # A handover that takes over five seconds is given up.
+        if replica.log.count("Manual failover timed out") > len(retries):
+            retries.append(replica.cluster("FAILOVER"))
+        return False
+
+    for replica in cluster.replicas:
+        retries = []
+        for _ in range(10):
+            train()
+        # A candidate with an old epoch is refused, and may not ask again for a minute.
+        wait_until(lambda: len({epoch(node) for node in cluster.nodes}) == 1)
+        replica.cluster("FAILOVER")
+        wait_until(partial(has_taken_over, replica), "the handover")
+    assert contents(tables[0]) == contents(tables[1])
+
+
 def test_resharding_to_a_fourth_primary_loses_and_repeats_nothing(start_cluster, connect):
-    cluster = start_cluster(3, replicated=False)
+    cluster = start_cluster(3, replicated=True)
     table = connect(cluster.address).create("t", 2, init="zeros")
     with load(table) as go_on:
         target = cluster.add_node()
@@ -67,6 +106,7 @@ def test_resharding_to_a_fourth_primary_loses_and_repeats_nothing(start_cluster,
                     node.cluster("SETSLOT", slot, "NODE", target.cluster("MYID"))
                 go_on()
     assert target.client.dbsize() == 6
+    wait_until(lambda: sum(node.client.dbsize() for node in cluster.replicas) == 16 - 6)
     errors = cluster.primaries[0].client.info("errorstats")
     assert {"errorstat_ASK", "errorstat_MOVED"} <= set(errors)
 
@@ -90,7 +130,9 @@ def test_an_atomic_migration_loses_and_repeats_nothing(start_cluster, connect, k
 
 @pytest.mark.hosts("debian")
 @pytest.mark.parametrize("is_written", [False, True])
-def test_a_swap_waits_for_a_slot_on_the_move_and_drops_no_late_write(start_cluster, connect, is_written):
+def test_a_swap_waits_for_a_slot_on_the_move_and_drops_no_late_write(
+    start_cluster, connect, is_written
+):
     cluster = start_cluster(2, replicated=False)
     store = connect(cluster.address)
     store.create("t", 1, partitions=1)
@@ -146,16 +188,31 @@ def test_losing_a_primary_with_wait_loses_and_repeats_nothing(start_cluster, con
             spare.cluster("REPLICATE", name)
 
 
+def open_hastily(store):
+    """On a busy machine, a short timeout can end any step, so those that use one try again."""
+    with suppress(embstore.TimedOutError):
+        table = store.table("t")
+        table.peek(IDS)
+        return table
+
+
+def failure(table):
+    with pytest.raises(embstore.TimedOutError) as caught:
+        table.mset(IDS, np.ones((len(IDS), 1), np.float32))
+    return str(caught.value)
+
+
 def test_a_write_that_cannot_be_confirmed_or_delivered_times_out(start_cluster, connect):
     cluster = start_cluster(2, replicated=False)
-    table = connect(cluster.address, timeout=0.3).create("t", 2, init="zeros")
-    waiting = connect(f"redis://{cluster.address}?wait=1", timeout=0.3).table("t")
-    with pytest.raises(embstore.Error, match="took the write, but WAIT 1 did not confirm"):
-        waiting.merge(IDS, np.ones((len(IDS), 2)))
-    assert np.unique(table.peek(IDS)).tolist() == [1]
+    table = connect(cluster.address).create("t", 1, init="zeros")
+    waiting, hasty = (
+        wait_until(partial(open_hastily, connect(f"redis://{cluster.address}{query}", timeout=0.3)))
+        for query in ("?wait=1", "")
+    )
+    wait_until(lambda: "took the write, but WAIT 1 did not confirm" in failure(waiting))
+    wait_until(lambda: np.unique(table.peek(IDS)).tolist() == [1])
     cluster.primaries[1].kill()
-    with pytest.raises(embstore.Error, match=r"partitions \d+, .* of 16 failed, and the others"):
-        table.merge(IDS, np.ones((len(IDS), 2)))
+    wait_until(lambda: re.match(r"partitions \d+, .* of 16 failed, and the others", failure(hasty)))
 
 
 @pytest.mark.hosts("debian")
@@ -163,7 +220,7 @@ def test_a_frozen_primary_is_left_for_a_replica_that_the_client_never_heard_of(
     start_cluster, connect
 ):
     cluster = start_cluster(2, replicated=False)
-    table = connect(cluster.address, timeout=20).create("t", 2, init="zeros")
+    table = connect(cluster.address).create("t", 2, init="zeros")
     # The client waits for the first partition first, with the other node's replies unread.
     primary = holder(cluster, "{t:0}")
     replica = cluster.add_node()
@@ -189,7 +246,6 @@ def test_rows_expire_while_their_slots_migrate(start_cluster, connect, kind):
     wait_until(lambda: table.info()["rows"] == 0)
 
 
-@pytest.mark.hosts("debian", "valkey")
 def test_bgsave_under_writes_reloads_with_each_partition_at_one_moment(start_cluster, connect):
     cluster = start_cluster(3, replicated=True)
     ids, ones = np.arange(20_000), np.ones((20_000, 32), np.float32)

@@ -59,3 +59,10 @@ BY_STATUS: dict[int, type[Error]] = {
     lib.EMB_IO: ConnectionFailedError,
     lib.EMB_TIMEOUT: TimedOutError,
 }
+
+
+def error_of_reply(text: str) -> Error:
+    """For an error within an array, which comes as the server wrote it: a code, then a message."""
+    code, _, message = text.partition(" ")
+    kind = BY_STATUS.get(getattr(lib, f"EMB_{code}", lib.EMB_OK))
+    return kind(message) if kind else RequestError(text)

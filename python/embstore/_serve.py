@@ -16,6 +16,7 @@ from ._library import PROGRAMS
 from ._store import Store, connect
 
 _PASSWORDS = ("requirepass", "readonlypass")
+_READY = re.compile(r"ready: tcp=(\S+)(?: tcp=\S+)* unix=(.*?)(?: metrics=\S+)*\n")
 
 
 def _flags(settings: Mapping[str, object], folder: Path) -> Iterator[str]:
@@ -65,12 +66,12 @@ class _Server:
         # If this process is killed, the folder still goes once the server has ended.
         sweep = "sh", "-c", 'while read -r _; do :; done; exec rm -rf -- "$0"', str(self.folder)
         self._spawn(*sweep, stdin=self._process.stdout, stdout=subprocess.DEVNULL)
-        while not (ready := re.search(r"ready: tcp=(\S*) unix=(.*)\n", self._log)):
+        while not (ready := _READY.search(self._log)):
             if self._process.returncode is not None:
                 raise Error(f"the server did not start:\n{self._log.strip()}")
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(0.01)
-        return f"unix://{ready[2]}" if ready[2] else ready[1]
+        return ready[1] if ready[2] == "off" else f"unix://{ready[2]}"
 
     def stop(self) -> None:
         if os.getpid() != self._owner:

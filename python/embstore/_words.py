@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import RequestError
+from ._errors import error_of_reply
 from ._library import ffi, lib
 
 Word: TypeAlias = str | bytes | int | float | NDArray[Any]
@@ -54,4 +54,4 @@ def _convert(response: object) -> Any:
         return [_convert(lib.emb_response_item(response, i)) for i in range(count)]
     size = ffi.new("size_t *")
     text = ffi.unpack(lib.emb_response_string(response, size), size[0])
-    return RequestError(text.decode(errors="replace")) if kind == lib.EMB_RESPONSE_ERROR else text
+    return error_of_reply(text.decode(errors="replace")) if kind == lib.EMB_RESPONSE_ERROR else text

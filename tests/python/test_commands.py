@@ -74,7 +74,7 @@ def test_a_push_takes_its_options(table):
 
 def test_a_transaction_runs_whole_and_leaves_the_store_usable(store, table):
     replies = store.transaction([["EMB.MSET", "t", 1, "[1,2]"], ["EMB.GET", "none", 1]])
-    assert replies[0] == b"OK" and isinstance(replies[1], embstore.Error)
+    assert replies[0] == b"OK" and isinstance(replies[1], embstore.NoTableError)
     with pytest.raises(embstore.RequestError):
         store.transaction([["EMB.DEL", "t", 1], ["NONSENSE"]])
     with pytest.raises(ValueError, match="store.transaction"):

@@ -167,6 +167,16 @@ def test_a_served_port_needs_a_password_which_ps_does_not_show():
             embstore.connect(f"127.0.0.1:{server['tcp_port']}").list()
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [{"metrics_port": "auto"}, {"unixsocket": "off"}, {"bind": ("127.0.0.1", "127.0.0.2")}],
+    ids=str,
+)
+def test_a_served_store_is_found_wherever_it_listens(settings):
+    with embstore.serve(port="auto", password=PASSWORD, **settings) as store:
+        assert store.list() == []
+
+
 def test_a_served_store_outlives_a_fork_and_ctrl_c_but_not_its_process(tmp_path):
     script = """
 import os, signal

@@ -73,9 +73,29 @@ static emb_status copy_rows(emb_session *session, emb_bytes staged, emb_record *
     return status;
 }
 
+/* A wrong name must not cost the staged table. */
+static emb_status check_fit(emb_session *session, emb_bytes staged, emb_bytes name)
+{
+    uint32_t dims[2];
+    for (size_t i = 0; i < EMB_COUNT_OF(dims); i++) {
+        emb_table *table;
+        EMB_TRY(emb_store_find(session, i ? name : staged, &table));
+        dims[i] = table->created.recipe.dim;
+        emb_table_release(table);
+    }
+    if (emb_bytes_equal(staged, name))
+        return emb_fail(&session->error, EMB_ERR, "expected another table than the staged one");
+    if (dims[0] != dims[1])
+        return emb_fail(&session->error, EMB_ERR,
+                        "expected a table of DIM %" PRIu32 ", got one of DIM %" PRIu32, dims[0],
+                        dims[1]);
+    return EMB_OK;
+}
+
 emb_status emb_staged_apply(emb_session *session, emb_bytes staged, emb_bytes name)
 {
     emb_record record;
+    EMB_TRY(check_fit(session, staged, name));
     emb_session_will_block(session);
     EMB_TRY(copy_rows(session, staged, &record));
     /* First, so that its memory can go to the new rows. */

@@ -42,7 +42,7 @@ emb_status emb_staged_add(emb_session *session, emb_table *table, const emb_byte
                           size_t count);
 
 /* Sets all the rows of `staged` in the table called `name`, as one write. `staged` is dropped
- * beforehand, so it may be gone after an error too. */
+ * beforehand, so it is gone too if the table fits but refuses the write. */
 emb_status emb_staged_apply(emb_session *session, emb_bytes staged, emb_bytes name);
 
 #endif

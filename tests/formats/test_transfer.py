@@ -297,11 +297,14 @@ def test_staging_commands_check_what_they_are_given(client, table):
         (["EMB.STAGE", "ADD", staged, pack([1])], "expected 2 columns, got 1"),
         (["EMB.STAGE", "ADD", staged, pack([1]), bytes(8)], "expected 12 bytes of 'values'"),
         (["EMB.STAGE", "APPLY", "t", "t"], "expected a staged table"),
-        (["EMB.STAGE", "APPLY", staged, "t"], "expected 8 bytes of rows"),
+        (["EMB.STAGE", "APPLY", staged, "t"], "expected a table of DIM 3, got one of DIM 2"),
+        (["EMB.STAGE", "APPLY", staged, "absent"], "no table is named 'absent'"),
+        (["EMB.STAGE", "APPLY", staged, staged], "expected another table"),
     ]:
         with pytest.raises(ResponseError, match=cause):
             client.execute_command(*words)
     assert as_dict(table.call("INFO"))["rows"] == 0
+    assert Table(client, staged, 3).peek([1]).tolist() == [[1, 2, 3]]
     assert client.execute_command("EMB.DUMP", "NEXT") == []
     with pytest.raises(ResponseError, match="BEGIN first"):
         client.execute_command("EMB.DUMP", "NEXT")

@@ -53,6 +53,12 @@ static inline bool emb_bytes_is(emb_bytes text, const char *keyword)
     return text.size == strlen(keyword) && strncasecmp(text.data, keyword, text.size) == 0;
 }
 
+/* As isspace, but in any locale. */
+static inline bool emb_is_space(char byte)
+{
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
 static inline size_t emb_round_up(size_t size, size_t unit)
 {
     return (size + unit - 1) / unit * unit;

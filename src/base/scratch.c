@@ -10,6 +10,20 @@ typedef struct emb_scratch_block {
     size_t wanted_bytes; /* what one block would need, to hold this one's pieces and the older */
 } block;
 
+void *emb_memory_take(const emb_allocator *from, size_t bytes, emb_error *error)
+{
+    void *memory = from->take(from->context, bytes);
+    if (!memory)
+        emb_error_set(error, EMB_OOM, "no memory for %zu more bytes: see maxmemory", bytes);
+    return memory;
+}
+
+void emb_memory_give(const emb_allocator *to, void *memory, size_t bytes)
+{
+    if (memory)
+        to->give(to->context, memory, bytes);
+}
+
 static bool add_block(emb_scratch *scratch, size_t bytes)
 {
     const emb_allocator *from = scratch->allocator;

@@ -12,6 +12,10 @@ typedef struct emb_allocator {
     void *context;
 } emb_allocator;
 
+/* These call an allocator. Taking gives NULL and EMB_OOM for none, and NULL may be given back. */
+void *emb_memory_take(const emb_allocator *from, size_t bytes, emb_error *error);
+void emb_memory_give(const emb_allocator *to, void *memory, size_t bytes);
+
 /* All zeros is an empty scratch that draws on malloc. */
 typedef struct emb_scratch {
     const emb_allocator *allocator;

@@ -3,11 +3,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-static bool is_space(char byte)
-{
-    return byte == ' ' || (byte >= '\t' && byte <= '\r');
-}
-
 /* Takes what follows a backslash within double quotes. */
 static char unescape(emb_words *words)
 {
@@ -35,7 +30,7 @@ static emb_status take_quoted(emb_words *words, emb_bytes *word, emb_error *erro
         *out++ = byte;
     }
     word->size = (size_t)(out - word->data);
-    if (words->at == words->end || (++words->at < words->end && !is_space(*words->at)))
+    if (words->at == words->end || (++words->at < words->end && !emb_is_space(*words->at)))
         return emb_fail(error, EMB_ERR, "unbalanced quotes");
     return EMB_OK;
 }
@@ -43,14 +38,14 @@ static emb_status take_quoted(emb_words *words, emb_bytes *word, emb_error *erro
 emb_status emb_words_next(emb_words *words, emb_bytes *word, emb_error *error)
 {
     *word = (emb_bytes){0};
-    while (words->at < words->end && is_space(*words->at))
+    while (words->at < words->end && emb_is_space(*words->at))
         words->at++;
     if (words->at == words->end)
         return EMB_OK;
     if (*words->at == '"' || *words->at == '\'')
         return take_quoted(words, word, error);
     word->data = words->at;
-    while (words->at < words->end && !is_space(*words->at))
+    while (words->at < words->end && !emb_is_space(*words->at))
         words->at++;
     word->size = (size_t)(words->at - word->data);
     words->at += words->at < words->end;

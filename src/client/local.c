@@ -3,8 +3,6 @@
 /* A name that changes hands faster than this is left to the server. */
 enum { MOST_TRIES = 3 };
 
-#define KEPT_SCRATCH_BYTES (16 * EMB_MIB)
-
 bool emb_local_view_holds(emb_client *client, const emb_view *view, uint64_t epoch)
 {
     emb_row_recipe recipe;
@@ -63,7 +61,7 @@ static emb_creation creation_for(const emb_lookup *lookup)
                                           : EMB_CREATE_NOTHING;
 }
 
-static emb_read_end read_rows(const emb_lookup *lookup, emb_progress *progress)
+static emb_read_end read_rows(const emb_lookup *lookup, emb_local_progress *progress)
 {
     emb_client *client = lookup->table->client;
     emb_creation creation = creation_for(lookup);
@@ -83,12 +81,12 @@ static emb_read_end read_rows(const emb_lookup *lookup, emb_progress *progress)
     emb_read_end end = emb_view_read(&lookup->table->view, &read, &client->scratch, &client->error);
     bool is_complete = end == EMB_READ_DONE && !read.missing;
     if (is_complete || creation != EMB_CREATE_EVICTING)
-        *progress = (emb_progress){read.done, creates ? read.missing : 0, read.found};
+        *progress = (emb_local_progress){read.done, creates ? read.missing : 0, read.found};
     return end;
 }
 
 /* Does all of it or, if rows must be created, leaves all of it to the server. */
-static emb_read_end pool_rows(const emb_lookup *lookup, emb_progress *progress)
+static emb_read_end pool_rows(const emb_lookup *lookup, emb_local_progress *progress)
 {
     emb_client *client = lookup->table->client;
     emb_pooled_read read = {.ids = {lookup->ids, lookup->count},
@@ -101,13 +99,10 @@ static emb_read_end pool_rows(const emb_lookup *lookup, emb_progress *progress)
     return end;
 }
 
-static emb_read_end read_view(const emb_lookup *lookup, emb_progress *progress)
+static emb_read_end read_view(const emb_lookup *lookup, emb_local_progress *progress)
 {
-    emb_scratch *scratch = &lookup->table->client->scratch;
-    if (scratch->used_bytes > KEPT_SCRATCH_BYTES)
-        emb_scratch_release(scratch);
-    emb_scratch_reset(scratch);
-    emb_progress made = {0};
+    emb_scratch_reset(&lookup->table->client->scratch);
+    emb_local_progress made = {0};
     emb_read_end end = lookup->is_pooled ? pool_rows(lookup, &made) : read_rows(lookup, &made);
     /* A server that stops empties its memory, and an emptied index reads as "missing". */
     if (!emb_region_is_alive(lookup->table->view.region))
@@ -117,11 +112,11 @@ static emb_read_end read_view(const emb_lookup *lookup, emb_progress *progress)
     return end;
 }
 
-emb_status emb_local_read(const emb_lookup *lookup, bool may_wait, emb_progress *progress)
+emb_status emb_local_read(const emb_lookup *lookup, bool may_wait, emb_local_progress *progress)
 {
     emb_table_handle *table = lookup->table;
     emb_link *link = &table->client->link;
-    *progress = (emb_progress){0};
+    *progress = (emb_local_progress){0};
     if (!link->region.base || lookup->count == 0)
         return EMB_OK;
     emb_pending *write = last_write(lookup);

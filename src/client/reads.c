@@ -104,7 +104,8 @@ static emb_status start_whole(const emb_lookup *lookup, emb_pending **pending)
 }
 
 /* Asks the server for what shared memory did not give. */
-static emb_status start_rest(const emb_lookup *lookup, emb_progress progress, emb_pending **pending)
+static emb_status start_rest(const emb_lookup *lookup, emb_local_progress progress,
+                             emb_pending **pending)
 {
     if (progress.missing == progress.done)
         return start_whole(lookup, pending);
@@ -134,7 +135,7 @@ static emb_status start_rest(const emb_lookup *lookup, emb_progress progress, em
 static emb_status look_up(const emb_lookup *lookup, emb_pending **later)
 {
     size_t rows_bytes;
-    emb_progress progress;
+    emb_local_progress progress;
     emb_pending *pending;
     size_t items = lookup->is_pooled ? lookup->bags.count : lookup->count;
     EMB_TRY(emb_handle_measure(lookup->table, lookup->dtype, items, &rows_bytes));

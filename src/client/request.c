@@ -6,8 +6,6 @@
 
 enum { FRAME_BYTES = EMB_NUMBER_BYTES + sizeof "$\r\n\r\n", PIECES_PER_SEND = 16 };
 
-#define KEPT_MEMORY_BYTES (16 * EMB_MIB)
-
 static char *put_line_end(char *out)
 {
     return mempcpy(out, "\r\n", 2);
@@ -109,8 +107,6 @@ void emb_request_clear(emb_request *request)
 {
     if (request->reply)
         freeReplyObject(request->reply);
-    if (request->memory.used_bytes > KEPT_MEMORY_BYTES)
-        emb_scratch_release(&request->memory);
     emb_scratch_reset(&request->memory);
     emb_scratch memory = request->memory;
     memset(request, 0, offsetof(emb_request, error.message));

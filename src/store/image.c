@@ -40,20 +40,6 @@ struct emb_image {
     emb_error error;
 };
 
-static void *take(const emb_allocator *from, size_t bytes, emb_error *error)
-{
-    void *memory = from->take(from->context, bytes);
-    if (!memory)
-        emb_error_set(error, EMB_OOM, "no memory for %zu bytes to save a table with", bytes);
-    return memory;
-}
-
-static void give(const emb_allocator *from, void *memory, size_t bytes)
-{
-    if (memory)
-        from->give(from->context, memory, bytes);
-}
-
 static size_t admission_bytes(const emb_admission *admission)
 {
     return admission->set_count * sizeof *admission->sets;
@@ -104,7 +90,7 @@ static bool preserve(emb_image *image, uint32_t row_number)
     size_t rows = rows_within(image, WRITER_PIECE_BYTES);
     if (!image->preserved_memory) {
         emb_error error;
-        image->preserved_memory = take(image->memory, rows * row_bytes(image), &error);
+        image->preserved_memory = emb_memory_take(image->memory, rows * row_bytes(image), &error);
         if (!image->preserved_memory) {
             /* The write has been journalled, so it is the image that gives way. */
             pthread_mutex_lock(&image->sink_lock);
@@ -185,21 +171,22 @@ static emb_status cut(emb_image *image, emb_error *error)
 {
     emb_table *table = image->table;
     image->slots = table->rows.high_water;
-    image->owed = take(image->memory, owed_bytes(image), error);
+    image->owed = emb_memory_take(image->memory, owed_bytes(image), error);
     if (!image->owed)
         return EMB_OOM;
     if (image->slots)
         memcpy(image->owed, table->rows.live, emb_bit_words(image->slots) * sizeof(uint64_t));
     image->receipts_bytes = emb_once_count(table) * sizeof(emb_receipt);
     if (image->receipts_bytes) {
-        image->receipts = take(image->memory, image->receipts_bytes, error);
+        image->receipts = emb_memory_take(image->memory, image->receipts_bytes, error);
         if (!image->receipts)
             return EMB_OOM;
         emb_once_copy(table, image->receipts);
     }
     if (table->admission.sets) {
         image->admission = table->admission;
-        image->admission.sets = take(image->memory, admission_bytes(&table->admission), error);
+        image->admission.sets =
+            emb_memory_take(image->memory, admission_bytes(&table->admission), error);
         if (!image->admission.sets)
             return EMB_OOM;
         memcpy(image->admission.sets, table->admission.sets, admission_bytes(&table->admission));
@@ -216,7 +203,7 @@ emb_status emb_image_begin(emb_session *session, emb_table *table, emb_piece_sin
     /* A session whose own memory is limited is a client's, and there can be many of those. */
     const emb_store_config *config = &table->store->config;
     const emb_allocator *memory = session->scratch.allocator ? &config->heap : &config->images;
-    emb_image *made = take(memory, sizeof *made, &session->error);
+    emb_image *made = emb_memory_take(memory, sizeof *made, &session->error);
     if (!made)
         return EMB_OOM;
     *made = (emb_image){.table = table,
@@ -252,7 +239,7 @@ emb_status emb_image_step(emb_session *session, emb_image *image, size_t pieces,
 {
     emb_table *table = image->table;
     size_t rows = rows_within(image, DRAIN_PIECE_BYTES);
-    char *memory = take(image->memory, rows * row_bytes(image), &session->error);
+    char *memory = emb_memory_take(image->memory, rows * row_bytes(image), &session->error);
     if (!memory)
         return EMB_OOM;
     emb_piece piece = emb_piece_over(table, image->outline.column_count, memory, rows);
@@ -268,7 +255,7 @@ emb_status emb_image_step(emb_session *session, emb_image *image, size_t pieces,
         emb_table_unlock(table);
         status = deliver(image, &piece);
     }
-    give(image->memory, memory, rows * row_bytes(image));
+    emb_memory_give(image->memory, memory, rows * row_bytes(image));
     image->drained_slots = number;
     *drained = number >= image->slots;
     if (!*drained && status == EMB_OK)
@@ -293,16 +280,16 @@ void emb_image_end(emb_image *image)
     detach(image);
     /* A cut that failed has no columns to measure a row by. */
     if (image->preserved_memory)
-        give(image->memory, image->preserved_memory,
-             rows_within(image, WRITER_PIECE_BYTES) * row_bytes(image));
-    give(image->memory, image->owed, owed_bytes(image));
-    give(image->memory, image->receipts, image->receipts_bytes);
-    give(image->memory, image->admission.sets, admission_bytes(&image->admission));
+        emb_memory_give(image->memory, image->preserved_memory,
+                        rows_within(image, WRITER_PIECE_BYTES) * row_bytes(image));
+    emb_memory_give(image->memory, image->owed, owed_bytes(image));
+    emb_memory_give(image->memory, image->receipts, image->receipts_bytes);
+    emb_memory_give(image->memory, image->admission.sets, admission_bytes(&image->admission));
     pthread_mutex_lock(&table->lock);
     table->ages.images--;
     emb_ages_shed(table, &table->spec.limits);
     emb_table_unlock(table);
     pthread_mutex_destroy(&image->sink_lock);
-    give(image->memory, image, sizeof *image);
+    emb_memory_give(image->memory, image, sizeof *image);
     emb_table_release(table);
 }

@@ -103,9 +103,9 @@ static void adopt_next(emb_table *table)
 
 static emb_bucket *place(emb_table *table, emb_home home, uint64_t hash, uint32_t row_number)
 {
-    emb_path path = emb_path_from(table->lens.region, home);
+    emb_probe_path path = emb_probe_path_from(table->lens.region, home);
     unsigned empty;
-    for (; !(empty = emb_bucket_match(path.bucket, 0)); emb_path_advance(&path))
+    for (; !(empty = emb_bucket_match(path.bucket, 0)); emb_probe_path_advance(&path))
         path.bucket->overflow += path.bucket->overflow < UINT16_MAX;
     int slot = __builtin_ctz(empty);
     emb_bucket_open(path.bucket);
@@ -118,7 +118,8 @@ static emb_bucket *place(emb_table *table, emb_home home, uint64_t hash, uint32_
 
 static void displace(emb_table *table, emb_home home, uint32_t row_number)
 {
-    for (emb_path path = emb_path_from(table->lens.region, home);; emb_path_advance(&path)) {
+    for (emb_probe_path path = emb_probe_path_from(table->lens.region, home);;
+         emb_probe_path_advance(&path)) {
         emb_bucket *bucket = path.bucket;
         for (int slot = 0; slot < EMB_BUCKET_SLOTS; slot++) {
             if (bucket->rows[slot] != row_number || !bucket->tags[slot])

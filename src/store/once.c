@@ -7,9 +7,9 @@
 #include "store/table.h"
 
 /* Found by hash, and ordered by a list of its own, since moving within a list cannot fail. */
-typedef struct emb_writer {
+typedef struct emb_once_writer {
     emb_receipt receipt;
-    struct emb_writer *prev, *next;
+    struct emb_once_writer *prev, *next;
     UT_hash_handle hh;
 } writer;
 

@@ -16,9 +16,9 @@ typedef struct emb_receipt {
 enum { EMB_RECEIPT_WORDS = sizeof(emb_receipt) / sizeof(int64_t) };
 
 typedef struct emb_once {
-    struct emb_writer *by_name;
-    struct emb_writer *by_age;   /* the one that wrote longest ago comes first */
-    struct emb_writer *unproven; /* made by a check, and not yet committed */
+    struct emb_once_writer *by_name;
+    struct emb_once_writer *by_age;   /* the one that wrote longest ago comes first */
+    struct emb_once_writer *unproven; /* made by a check, and not yet committed */
 } emb_once;
 
 /* Sets `repeat` to the earlier receipt if this is a resend, and refuses a mark that is out of

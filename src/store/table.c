@@ -10,23 +10,9 @@ typedef struct emb_spare {
     struct emb_spare *next;
 } spare;
 
-static void *take(const emb_allocator *from, size_t bytes, emb_error *error)
-{
-    void *memory = from->take(from->context, bytes);
-    if (!memory)
-        emb_error_set(error, EMB_OOM, "no memory for %zu more bytes: see maxmemory", bytes);
-    return memory;
-}
-
-static void give(const emb_allocator *from, void *memory, size_t bytes)
-{
-    if (memory)
-        from->give(from->context, memory, bytes);
-}
-
 emb_status emb_table_take_shared(emb_table *table, size_t bytes, uint64_t *offset, emb_error *error)
 {
-    void *memory = take(&table->store->config.shared, bytes, error);
+    void *memory = emb_memory_take(&table->store->config.shared, bytes, error);
     if (!memory)
         return EMB_OOM;
     emb_table_count(table, EMB_COUNT_BYTES, bytes);
@@ -38,20 +24,20 @@ void emb_table_give_shared(emb_table *table, uint64_t offset, size_t bytes)
 {
     if (!offset)
         return;
-    give(&table->store->config.shared, emb_region_at(table->lens.region, offset), bytes);
+    emb_memory_give(&table->store->config.shared, emb_region_at(table->lens.region, offset), bytes);
     emb_table_count(table, EMB_COUNT_BYTES, -bytes);
 }
 
 void *emb_table_take_heap(emb_table *table, size_t bytes, emb_error *error)
 {
-    void *memory = take(&table->store->config.heap, bytes, error);
+    void *memory = emb_memory_take(&table->store->config.heap, bytes, error);
     emb_table_count(table, EMB_COUNT_BYTES, memory ? bytes : 0);
     return memory;
 }
 
 void emb_table_give_heap(emb_table *table, void *memory, size_t bytes)
 {
-    give(&table->store->config.heap, memory, bytes);
+    emb_memory_give(&table->store->config.heap, memory, bytes);
     emb_table_count(table, EMB_COUNT_BYTES, memory ? -bytes : 0);
 }
 
@@ -86,12 +72,12 @@ static spare *take_spare(emb_store *store, emb_error *error)
     if (taken)
         store->spares = taken->next;
     pthread_mutex_unlock(&store->spares_lock);
-    if (taken || !(taken = take(&store->config.heap, sizeof *taken, error)))
+    if (taken || !(taken = emb_memory_take(&store->config.heap, sizeof *taken, error)))
         return taken;
-    taken->descriptor = take(&store->config.shared, sizeof(emb_descriptor), error);
+    taken->descriptor = emb_memory_take(&store->config.shared, sizeof(emb_descriptor), error);
     if (taken->descriptor)
         return taken;
-    give(&store->config.heap, taken, sizeof *taken);
+    emb_memory_give(&store->config.heap, taken, sizeof *taken);
     return NULL;
 }
 
@@ -108,8 +94,8 @@ void emb_spares_free(emb_store *store)
     while (store->spares) {
         spare *first = store->spares;
         store->spares = first->next;
-        give(&store->config.shared, first->descriptor, sizeof(emb_descriptor));
-        give(&store->config.heap, first, sizeof *first);
+        emb_memory_give(&store->config.shared, first->descriptor, sizeof(emb_descriptor));
+        emb_memory_give(&store->config.heap, first, sizeof *first);
     }
 }
 
@@ -167,7 +153,7 @@ emb_status emb_store_draft(emb_session *session, const emb_spec *spec, uint64_t 
     spare *home = take_spare(store, &session->error);
     if (!home)
         return EMB_OOM;
-    emb_table *draft = take(&store->config.heap, sizeof *draft, &session->error);
+    emb_table *draft = emb_memory_take(&store->config.heap, sizeof *draft, &session->error);
     if (!draft) {
         give_spare(store, home);
         return EMB_OOM;
@@ -211,7 +197,7 @@ void emb_table_release(emb_table *table)
     emb_index_free(table);
     give_spare(store, table->spare);
     pthread_mutex_destroy(&table->lock);
-    give(&store->config.heap, table, sizeof *table);
+    emb_memory_give(&store->config.heap, table, sizeof *table);
 }
 
 const char *emb_table_source(const emb_table *table)

@@ -68,21 +68,16 @@ typedef struct list {
     const char *at, *end;
 } list;
 
-static bool is_space(char byte)
-{
-    return byte == ' ' || (byte >= '\t' && byte <= '\r');
-}
-
 static void skip_spaces(list *items)
 {
-    while (items->at < items->end && is_space(*items->at))
+    while (items->at < items->end && emb_is_space(*items->at))
         items->at++;
 }
 
 static void trim(list *items)
 {
     skip_spaces(items);
-    while (items->at < items->end && is_space(items->end[-1]))
+    while (items->at < items->end && emb_is_space(items->end[-1]))
         items->end--;
 }
 
@@ -107,7 +102,7 @@ static emb_status list_open(emb_bytes text, list *items, emb_error *error)
 
 static bool ends_item(const list *items, const char *at)
 {
-    return at == items->end || *at == ',' || is_space(*at);
+    return at == items->end || *at == ',' || emb_is_space(*at);
 }
 
 /* Takes the next item, which is known to reach at least as far as `stop`. */

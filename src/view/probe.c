@@ -31,7 +31,7 @@ static inline void take_slot(const emb_lens *lens, const emb_bucket *bucket, uns
  * buckets before it stay marked as overflowed. `id` is NULL to trust the tag. */
 static void search(const emb_lens *lens, const int64_t *id, uint64_t hash, emb_hit *hit)
 {
-    emb_path path = emb_path_from(lens->region, emb_home_of(&lens->shape, hash));
+    emb_probe_path path = emb_probe_path_from(lens->region, emb_home_of(&lens->shape, hash));
     const emb_bucket *start = path.bucket;
     do {
         hit->bucket = path.bucket;
@@ -40,7 +40,7 @@ static void search(const emb_lens *lens, const int64_t *id, uint64_t hash, emb_h
             if (!id || emb_row_id(hit->row) == *id)
                 return;
         }
-        emb_path_advance(&path);
+        emb_probe_path_advance(&path);
     } while (hit->bucket->overflow && path.bucket != start);
     hit->row = NULL;
 }
@@ -80,7 +80,7 @@ static inline void find_homes(const emb_lens *lens, bool is_growing, const uint6
     for (size_t i = 0; i < count; i++) {
         emb_home home = is_growing ? emb_home_of(&lens->shape, hashes[i])
                                    : emb_home_in(&lens->shape.index, hashes[i]);
-        hits[i].bucket = emb_path_from(lens->region, home).bucket;
+        hits[i].bucket = emb_probe_path_from(lens->region, home).bucket;
         if (i < BUCKETS_AHEAD)
             __builtin_prefetch(hits[i].bucket);
     }

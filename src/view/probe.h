@@ -26,10 +26,10 @@ typedef struct emb_home {
 } emb_home;
 
 /* The buckets that a search may visit, and where it is among them. */
-typedef struct emb_path {
+typedef struct emb_probe_path {
     emb_bucket *bucket;
     emb_bucket *first, *end;
-} emb_path;
+} emb_probe_path;
 
 /* What a search found. */
 typedef struct emb_hit {
@@ -99,14 +99,14 @@ static inline emb_bucket *emb_segment_at(emb_region region, const emb_index_shap
     return emb_region_at(region, offset & -sizeof(emb_bucket));
 }
 
-static inline emb_path emb_path_from(emb_region region, emb_home home)
+static inline emb_probe_path emb_probe_path_from(emb_region region, emb_home home)
 {
     emb_bucket *first = emb_segment_at(region, home.index, home.position >> EMB_SEGMENT_SHIFT);
-    return (emb_path){first + home.position % EMB_SEGMENT_BUCKETS, first,
-                      first + emb_segment_buckets(home.index)};
+    return (emb_probe_path){first + home.position % EMB_SEGMENT_BUCKETS, first,
+                            first + emb_segment_buckets(home.index)};
 }
 
-static inline void emb_path_advance(emb_path *path)
+static inline void emb_probe_path_advance(emb_probe_path *path)
 {
     if (++path->bucket == path->end)
         path->bucket = path->first;

@@ -130,7 +130,7 @@ static void test_churn_leaves_nothing_behind(void **state)
     while (emb_table_counter(w->table, EMB_COUNT_ROWS) > 0)
         assert_int_equal(write_batch(w, EMB_RECORD_DELETE, BATCH, 5000), EMB_OK);
     const emb_index_shape *index = &w->table->lens.shape.index;
-    emb_path path = emb_path_from(w->table->lens.region, emb_home_in(index, 0));
+    emb_probe_path path = emb_probe_path_from(w->table->lens.region, emb_home_in(index, 0));
     for (const emb_bucket *bucket = path.first; bucket < path.end; bucket++)
         assert_int_equal(bucket->overflow, 0);
 }

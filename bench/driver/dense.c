@@ -3,8 +3,9 @@
 
 #include "store.h"
 #include "values.h"
+#include "view/layout.h"
 
-enum { LINE_BYTES = 64, LINES_AHEAD = 64, HUGE_PAGE_BYTES = 2 << 20 };
+enum { LINE_BYTES = 64, LINES_AHEAD = 64 };
 
 typedef struct dense {
     char *table;
@@ -17,8 +18,8 @@ static void *open_dense(const bench_job *job)
     dense *self = bench_allocate(sizeof *self);
     self->row_bytes = job->row_bytes;
     self->rows_ahead = EMB_MAX(LINES_AHEAD * LINE_BYTES / EMB_MAX(self->row_bytes, LINE_BYTES), 1);
-    size_t size_bytes = emb_round_up(job->rows * self->row_bytes, HUGE_PAGE_BYTES);
-    if (!(self->table = aligned_alloc(HUGE_PAGE_BYTES, size_bytes)))
+    size_t size_bytes = emb_round_up(job->rows * self->row_bytes, EMB_HUGE_PAGE_BYTES);
+    if (!(self->table = aligned_alloc(EMB_HUGE_PAGE_BYTES, size_bytes)))
         err(1, "cannot allocate %zu bytes", size_bytes);
     if (madvise(self->table, size_bytes, MADV_HUGEPAGE))
         warn("the dense gather runs without huge pages");

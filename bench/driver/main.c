@@ -3,6 +3,7 @@
 #include <hiredis/hiredis.h>
 #include <stdio.h>
 
+#include "tensor/literal.h"
 #include "turns.h"
 #include "values.h"
 
@@ -53,13 +54,13 @@ static void print_help(void)
         printf("  %-12s %s\n", stores[i]->name, stores[i]->summary);
 }
 
-static size_t parse_count(const char *name, size_t most)
+static size_t parse_count(const char *name, int64_t most)
 {
-    char *end;
-    size_t count = strtoull(optarg, &end, 10);
-    if (*end || count < 1 || count > most)
-        errx(2, "--%s: expected 1 to %zu, got '%s'", name, most, optarg);
-    return count;
+    int64_t count;
+    emb_error error;
+    if (emb_integer_parse(emb_bytes_of(optarg), 1, most, &count, &error) != EMB_OK)
+        errx(2, "--%s: %s", name, error.message);
+    return (size_t)count;
 }
 
 static bench_optimizer parse_optimizer(const char *name)
@@ -202,7 +203,7 @@ static void run(const bench_store *store, bench_job *job, const char *name, cons
         print_turn(&turn);
         return;
     }
-    static bench_crew *crew;
+    static bench_crew *volatile crew; /* so that a leak checker sees it at the exit */
     crew = bench_crew_start(store, job, operation);
     if (seconds)
         take_turn(crew, seconds);

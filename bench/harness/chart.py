@@ -6,6 +6,7 @@ from statistics import median
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from .report import Row, by_group
 from .servers import BenchError
@@ -46,11 +47,12 @@ def draw(rows: Sequence[Row], path: Path) -> None:
             if places := [(x, y) for x, y, met in dots if met == is_met]:
                 label = "on target" if is_met else "below its target"
                 xs, ys = zip(*places, strict=True)
-                axes.plot(xs, ys, marker, color=color, ms=6, mew=0, alpha=0.85, label=label)
+                axes.plot(xs, ys, marker, color=color, ms=7, mew=0, alpha=0.85, label=label)
         medians = [median(row.ratio or 0 for row in members) for members in groups.values()]
         axes.plot(medians, range(len(groups)), "|", color=INK, ms=22, mew=2, label="median")
 
         axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}x")
         axes.set_xlabel("Speed against the best Redis on the same job")
         axes.set_yticks(range(len(groups)), [LABELS[name] for name in groups])

@@ -1,5 +1,6 @@
 """The suites that measure very large batches and tables."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -38,12 +39,12 @@ def large(lab: Lab) -> list[Row]:
 
 
 @contextmanager
-def _bystanders(lab: Lab, server: Embstore, operation: str, rows: int) -> Iterator[list[Turn]]:
-    """Clients that each send a small request every millisecond, for as long as the block runs.
+def _bystanders(lab: Lab, server: Embstore, rows: int) -> Iterator[list[Turn]]:
+    """Clients that each send a small lookup every millisecond, for as long as the block runs.
     They pause so that quick replies do not drown the slow ones, and are two so that one is likely
     to share an event loop with whoever else is there."""
     flags = ("--pause", "1000", "--rows", str(rows))
-    job = replace(over_tcp(server, operation, SMALL_BATCH), flags=flags)
+    job = replace(over_tcp(server, "get", SMALL_BATCH), flags=flags)
     with ExitStack() as stack:
         drivers = []
         for _ in range(2):
@@ -52,27 +53,33 @@ def _bystanders(lab: Lab, server: Embstore, operation: str, rows: int) -> Iterat
         yield [stack.enter_context(driver.running()) for driver in drivers]
 
 
-def crowded(lab: Lab) -> list[Row]:
+def crowded(lab: Lab) -> Iterator[Row]:
     """The 99th percentile of a lookup of 37 existing rows over TCP, sent every millisecond while
-    another client sends batches of 300,000 ids to the same table, flat out."""
-    settings, rows = lab.settings, []
+    another client sends batches of 300,000 ids to the same table, flat out. The last line shows
+    what sharing the cores alone does."""
+    settings, plain = lab.settings, lab.embstore
+
+    def row_of(operation: str, remark: str, loaded: Embstore, asked: Embstore) -> Row:
+        with Driver(lab, over_tcp(loaded, operation, _huge_batch(lab))) as driver:
+            driver.warm_up()
+            with _bystanders(lab, asked, settings.rows) as turns:
+                driver.run(settings.long_seconds)
+        name = f"Beside `EMB.{operation.upper()}`{remark}"
+        note(f"dim {lab.dim}, {name}: {turns}")
+        p99_ms = max(turn["p99_us"] for turn in turns) / 1e3
+        return Row(name, lab.dim, "ms", p99_ms, Target(most=2 if asked is loaded else None))
+
+    yield from (row_of(operation, "", plain, plain) for operation in ("get", "mset", "merge"))
     with lab.own_embstore(settings.rows, logged=True) as logged:
-        cases = [(lab.embstore, name, "") for name in ("get", "mset", "merge")]
-        for server, operation, remark in (*cases, (logged, "merge", ", log on")):
-            with Driver(lab, over_tcp(server, operation, _huge_batch(lab))) as driver:
-                driver.warm_up()
-                with _bystanders(lab, server, "get", settings.rows) as turns:
-                    driver.run(settings.long_seconds)
-            name = f"Beside `EMB.{operation.upper()}`{remark}"
-            note(f"dim {lab.dim}, {name}: {turns}")
-            p99_ms = max(turn["p99_us"] for turn in turns) / 1e3
-            rows.append(Row(name, lab.dim, "ms", p99_ms, Target(most=2)))
-    return rows
+        yield row_of("merge", ", log on", logged, logged)
+        logged.wait_until(logged.is_settled)
+        os.sync()
+        yield row_of("merge", " to another server", plain, logged)
 
 
 def _grow(lab: Lab, server: Embstore, rows: int) -> tuple[float, float]:
     """Gives the rows a second of a fill, and the longest that any request took, in ms."""
-    with _bystanders(lab, server, "get", min(FIRST_ROWS, rows)) as turns:
+    with _bystanders(lab, server, min(FIRST_ROWS, rows)) as turns:
         fill = lab.fill(server, rows)
     note(f"dim {lab.dim}, {rows:,} rows: the fill {fill}, the lookups {turns}")
     return fill["rows_per_second"], max(turn["longest_us"] for turn in (fill, *turns)) / 1e3

@@ -39,7 +39,7 @@ def test_every_suite_prints_its_table_and_leaves_nothing_behind(tmp_path_factory
         "wire": 8,
         "shm": 4,
         "large": 4,
-        "crowded": 4,
+        "crowded": 5,
         "growth": 7,
         "pool": 4,
         "push": 10,

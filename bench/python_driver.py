@@ -34,8 +34,8 @@ class Tables:
 
     def bind(self, method: str, places: Ids, *arguments: object) -> Callable[[], Any]:
         parts = zip(self.each, np.split(ids_of(self.options, places), len(self.each)), strict=True)
-        calls = [partial(getattr(table, method), ids, *arguments) for table, ids in parts]
-        return calls[0] if len(calls) == 1 else lambda: [call() for call in calls]
+        calls: list[Any] = [(getattr(table, method), ids, *arguments) for table, ids in parts]
+        return partial(*calls[0]) if len(calls) == 1 else partial(self.first.store.pipeline, calls)
 
     def call(self, method: str, places: Ids, *arguments: object) -> np.ndarray:
         """The tables' results, end to end."""

@@ -92,6 +92,8 @@ static emb_status start(const library *self, bench_command command, bench_batch 
 static size_t run_parts(const library *self, bench_command command, bench_batch batch)
 {
     size_t parts = bench_parts(self->job), existed = 0;
+    if (parts > 1)
+        emb_cork(self->client);
     for (size_t i = 0; i < parts; i++)
         require(self, start(self, command, bench_part(self->job, batch, i), i));
     for (size_t i = 0; parts > 1 && i < parts; i++)

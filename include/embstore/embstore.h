@@ -214,6 +214,10 @@ emb_status emb_submit_push(emb_table_handle *table, const int64_t *ids, size_t c
                            const void *gradients, emb_dtype dtype, const emb_push_options *options,
                            int64_t *step, emb_pending **pending);
 
+/* Lets the requests submitted from now until the next emb_wait() share their system calls. A small
+ * one may then stay unsent until a call waits for the server. */
+void emb_cork(emb_client *client);
+
 /* Gives the request's result, and frees it. Call it once for each, in any order. */
 emb_status emb_wait(emb_pending *pending);
 

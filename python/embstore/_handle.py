@@ -46,14 +46,24 @@ class Handle:
             handle = client.handles[self._key] = client.open_again(self.name, self.dim)
         return handle
 
-    def _call(self, function: Callable[..., int], *arguments: object) -> None:
-        """Calls a function of libembstore whose first argument is the table's handle."""
+    def _call(
+        self, function: Callable[..., int], *arguments: object, borrowed: object = None
+    ) -> None:
+        """Calls a function of libembstore whose first argument is the table's handle.
+
+        `borrowed` owns whatever the arguments point to and do not own. A pipeline keeps it.
+        """
         # Not through Session._client(): a context manager would double the cost of a small lookup.
         client = self.store._borrow()
         try:
             client.check(function(self._handle_in(client), *arguments))
         finally:
             self.store._give_back(client)
+
+    @staticmethod
+    def _number(cell: Any) -> int:
+        """What the call stored in `cell`."""
+        return int(cell[0])
 
     def _output(
         self, shape: tuple[int, ...], out: Array | None, dtype: DTypeLike | None = None

@@ -68,7 +68,7 @@ class Rows(Handle):
         ids = as_ids(ids)
         deleted = ffi.new("size_t *")
         self._call(lib.emb_del, pointer(IDS, ids), ids.size, deleted)
-        return int(deleted[0])
+        return self._number(deleted)
 
     def scan(
         self, *, count: int | None = None, dtype: DTypeLike | None = None, with_state: bool = False
@@ -98,13 +98,13 @@ class Rows(Handle):
 
     def _with_state(self, function: Callable[..., int]) -> Callable[..., int]:
         """A handle may have been opened on a later table of this name, whose state is wider."""
+        name, expected = self.name, (self.state_dim, self.dtype == np.float64)
 
         def guarded(handle: object, *arguments: object) -> int:
             is_f64 = lib.emb_table_dtype(handle) == lib.EMB_F64
-            found = lib.emb_table_state_dim(handle), is_f64
-            if found != (self.state_dim, self.dtype == np.float64):
+            if (lib.emb_table_state_dim(handle), is_f64) != expected:
                 raise RequestError(
-                    f"expected table {self.name!r} to have the optimizer state that it had "
+                    f"expected table {name!r} to have the optimizer state that it had "
                     "when it was opened: open it again"
                 )
             return function(handle, *arguments)

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from ._client import Endpoint
 from ._library import c_string, ffi, lib
+from ._pipeline import Pipelines
 from ._queries import Queries
 from ._serving import Models
 from ._table import Table
@@ -20,7 +21,7 @@ def _name(name: str) -> bytes:
     return c_string(name, "a table's name")
 
 
-class Store(Queries, Models):
+class Store(Queries, Models, Pipelines):
     """A server's tables. Get one from connect() or serve(), and use it from any thread."""
 
     _stop_server: Callable[[], object] | None = None

@@ -59,7 +59,8 @@ class Training(Handle):
         bags = _Bags(ids, mode, offsets, weights)
         bags.pooling.peek = peek
         out = self._output(bags.shape, out, np.float32 if out is None and dtype is None else dtype)
-        self._call(lib.emb_pool, pointer(IDS, ids), ids.size, bags.pooling, *values(out))
+        arguments = pointer(IDS, ids), ids.size, bags.pooling, *values(out)
+        self._call(lib.emb_pool, *arguments, borrowed=bags)
         return out
 
     def push(
@@ -79,7 +80,7 @@ class Training(Handle):
         With `pool` there is a gradient for each bag, and the bags are as for pool().
         """
         ids = as_ids(ids)
-        shape = ids.shape
+        shape, bags = ids.shape, None
         options = ffi.new("emb_push_options *")
         if pool is not None:
             bags = _Bags(ids, pool, offsets, weights)
@@ -97,5 +98,6 @@ class Training(Handle):
             options.step = step
         gradients = as_rows(gradients, (*shape, self.dim), "gradients")
         now = ffi.new("int64_t *")
-        self._call(lib.emb_push, pointer(IDS, ids), ids.size, *values(gradients), options, now)
-        return int(now[0])
+        arguments = pointer(IDS, ids), ids.size, *values(gradients), options, now
+        self._call(lib.emb_push, *arguments, borrowed=(bags, numbers))
+        return self._number(now)

@@ -4,6 +4,19 @@
 #include <poll.h>
 #include <utlist.h>
 
+bool emb_channel_has_little_unsent(const emb_channel *channel)
+{
+    /* From here on, the server's getting to work is worth more than a system call saved. */
+    enum { MOST_BYTES = 32 << 10, MOST_PIECES = 64 };
+    size_t bytes = 0, pieces = 0;
+    for (const emb_request *request = channel->unsent; request; request = request->next) {
+        pieces += request->piece_count;
+        for (size_t i = 0; i < request->piece_count; i++)
+            bytes += request->pieces[i].iov_len;
+    }
+    return bytes < MOST_BYTES && pieces < MOST_PIECES;
+}
+
 void emb_channel_add(emb_channel *channel, emb_request *request)
 {
     DL_APPEND(channel->queue, request);
@@ -74,10 +87,10 @@ static emb_status send_some(emb_channel *channel, emb_deadline *deadline, emb_er
 {
     emb_request *request = channel->unsent;
     int cause = emb_request_send(request, channel->socket.descriptor) ? EAGAIN : errno;
-    if (emb_request_is_sent(request)) {
-        channel->unsent = request->next;
+    while (channel->unsent && emb_request_is_sent(channel->unsent))
+        channel->unsent = channel->unsent->next;
+    if (channel->unsent != request)
         return EMB_OK;
-    }
     /* After a failure too: the server may have said why it hung up. */
     short ready;
     EMB_TRY(

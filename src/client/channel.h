@@ -24,6 +24,9 @@ static inline bool emb_channel_is_open(const emb_channel *channel)
 
 void emb_channel_add(emb_channel *channel, emb_request *request);
 
+/* Whether what is unsent had better wait for more, if more is coming. */
+bool emb_channel_has_little_unsent(const emb_channel *channel);
+
 /* Sends and receives until `request` has reached the goal. It reads replies whenever it cannot
  * send, so full buffers cannot block both sides. After any failure, close the channel. EMB_IO
  * means that the connection is lost. */

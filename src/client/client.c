@@ -134,11 +134,17 @@ emb_status emb_pending_start(emb_pending *pending, const emb_bytes *words, size_
     return status;
 }
 
+void emb_cork(emb_client *client)
+{
+    client->link.is_corked = true;
+}
+
 emb_status emb_pending_hand_over(emb_pending *pending, emb_pending **later)
 {
     bool is_split = pending->client->cluster; /* then it is on its way, or has its result */
-    if (later && !is_split)
-        emb_link_run(&pending->client->link, &pending->request, EMB_UNTIL_SENT);
+    emb_link *link = &pending->client->link;
+    if (later && !is_split && !(link->is_corked && emb_channel_has_little_unsent(&link->channel)))
+        emb_link_run(link, &pending->request, EMB_UNTIL_SENT);
     if (!later || (!is_split && pending->request.error.code != EMB_OK))
         return emb_wait(pending);
     *later = pending;
@@ -149,6 +155,7 @@ emb_status emb_pending_await(emb_pending *pending)
 {
     emb_client *client = pending->client;
     notice_fork(client);
+    client->link.is_corked = false;
     if (client->cluster)
         emb_cluster_finish(client->cluster, &pending->request);
     else

@@ -12,6 +12,7 @@ typedef struct emb_link {
     emb_address address; /* with the password to use, wherever it came from */
     bool was_open;       /* until then, a refused connection is not tried again */
     bool in_transaction; /* the server holds a MULTI, which a new connection would lack */
+    bool is_corked;      /* see emb_cork() */
 
     emb_region region;     /* all zeros unless mapped */
     uint64_t region_epoch; /* changes with `region` */

@@ -122,7 +122,7 @@ static ssize_t receive_blob(emb_receiver *receiver, int socket, int flags)
 {
     /* Not MSG_WAITALL: that sleeps between the pieces, and each waking costs the sender dearly. */
     struct iovec parts[] = {{receiver->blob, receiver->blob_bytes},
-                            {receiver->buffer, LINE_END_BYTES}};
+                            {receiver->buffer, sizeof receiver->buffer}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = EMB_COUNT_OF(parts)};
     ssize_t got = recvmsg(socket, &message, flags);
     if (got > 0) {

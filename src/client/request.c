@@ -4,7 +4,7 @@
 
 #include "tensor/literal.h"
 
-enum { FRAME_BYTES = EMB_NUMBER_BYTES + sizeof "$\r\n\r\n", PIECES_PER_SEND = 16 };
+enum { FRAME_BYTES = EMB_NUMBER_BYTES + sizeof "$\r\n\r\n", PIECES_PER_SEND = 128 };
 
 static char *put_line_end(char *out)
 {
@@ -50,28 +50,41 @@ emb_status emb_request_encode(emb_request *request, const emb_bytes *words, size
     return EMB_OK;
 }
 
-bool emb_request_send(emb_request *request, int socket)
+/* Returns how many of the bytes belong to later requests. */
+static size_t count_sent(emb_request *request, size_t bytes)
 {
-    /* Requests that were queued together share their packets. */
-    const int flags = MSG_DONTWAIT | MSG_NOSIGNAL | (request->next ? MSG_MORE : 0);
-    const struct iovec *next = request->pieces + request->sent_pieces;
-    size_t count = EMB_MIN(request->piece_count - request->sent_pieces, PIECES_PER_SEND);
-    struct iovec window[PIECES_PER_SEND];
-    window[0].iov_base = (char *)next->iov_base + request->sent_bytes;
-    window[0].iov_len = next->iov_len - request->sent_bytes;
-    memcpy(window + 1, next + 1, (count - 1) * sizeof *window);
+    bytes += request->sent_bytes;
+    while (!emb_request_is_sent(request) && bytes >= request->pieces[request->sent_pieces].iov_len)
+        bytes -= request->pieces[request->sent_pieces++].iov_len;
+    request->delivered |= emb_request_is_sent(request);
+    request->sent_bytes = emb_request_is_sent(request) ? 0 : bytes;
+    return bytes - request->sent_bytes;
+}
 
+bool emb_request_send(emb_request *first, int socket)
+{
+    struct iovec window[PIECES_PER_SEND];
+    size_t count = 0;
+    const emb_request *request = first;
+    size_t piece = first->sent_pieces;
+    do {
+        window[count++] = request->pieces[piece++];
+        if (piece == request->piece_count) {
+            request = request->next;
+            piece = 0;
+        }
+    } while (request && count < PIECES_PER_SEND);
+    window->iov_base = (char *)window->iov_base + first->sent_bytes;
+    window->iov_len -= first->sent_bytes;
+
+    const int flags = MSG_DONTWAIT | MSG_NOSIGNAL | (request ? MSG_MORE : 0);
     struct msghdr message = {.msg_iov = window, .msg_iovlen = count};
     ssize_t sent = count == 1 ? send(socket, window->iov_base, window->iov_len, flags)
                               : sendmsg(socket, &message, flags);
     if (sent < 0)
         return false;
-    request->sent_bytes += sent;
-    for (; !emb_request_is_sent(request) && request->sent_bytes >= next->iov_len; next++) {
-        request->sent_bytes -= next->iov_len;
-        request->sent_pieces++;
-    }
-    request->delivered |= emb_request_is_sent(request);
+    for (size_t left = sent; first && left; first = first->next)
+        left = count_sent(first, left);
     return true;
 }
 

@@ -54,8 +54,9 @@ static inline bool emb_request_is_sent(const emb_request *request)
     return request->sent_pieces == request->piece_count;
 }
 
-/* Sends what `socket` takes without waiting. Gives false, with errno, if that is nothing. */
-bool emb_request_send(emb_request *request, int socket);
+/* Sends what `socket` takes without waiting, of `first` and those queued after it. Gives false,
+ * with errno, if that is nothing. */
+bool emb_request_send(emb_request *first, int socket);
 
 /* Ends the request with `reply`, which it takes over. An error reply becomes its error. */
 void emb_request_answer(emb_request *request, redisReply *reply);

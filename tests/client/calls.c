@@ -264,6 +264,30 @@ CASE(each_pending_request_has_its_own_result)
     OK(emb_submit_del(table, ids, 1, NULL, pending));
 }
 
+CASE(corked_requests_of_all_sizes_arrive_whole_and_in_order)
+{
+    enum { ROUNDS = 400, MOST = 3000, DIM = 16 };
+    emb_table_handle *table = create("t", DIM);
+    int64_t *ids = ids_below(MOST);
+    float *ones = array_of(MOST, sizeof(float[DIM]));
+    float seen[ROUNDS][DIM];
+    emb_pending *writes[ROUNDS], *reads[ROUNDS];
+    for (size_t i = 0; i < MOST * DIM; i++)
+        ones[i] = 1;
+    emb_cork(client);
+    for (size_t round = 0; round < ROUNDS; round++) {
+        size_t count = round % (ROUNDS / 8) == 7 ? MOST : 1 + round % 40;
+        OK(emb_submit_merge(table, ids, count, ones, EMB_F32, 1, &writes[round]));
+        OK(emb_submit_get(table, ids, 1, seen[round], EMB_F32, &reads[round]));
+    }
+    for (size_t round = ROUNDS; round-- > 0;) {
+        OK(emb_wait(reads[round]));
+        OK(emb_wait(writes[round]));
+        assert_true(seen[round][DIM - 1] == 8 + round);
+    }
+    assert_true(first_value(table, MOST - 1) == 7 + 8);
+}
+
 CASE(any_command_can_be_run)
 {
     enum { BYTES = 300000 };

@@ -100,17 +100,14 @@ static void enqueue_waits(emb_fanout *fanout)
     }
 }
 
-static void drive_all(emb_fanout *fanout, emb_goal goal, emb_deadline *deadline)
+static void await_all(emb_fanout *fanout, emb_deadline *deadline)
 {
+    emb_nodes_send(fanout->nodes, false, deadline);
     for (size_t i = 0; i < fanout->count; i++) {
         emb_errand *errand = &fanout->errands[i];
         const emb_request *last = errand->confirms ? errand->confirms : &errand->request;
-        /* The whole queue, so that no node waits for the rest while another is served. */
-        if (goal == EMB_UNTIL_SENT)
-            last =
-                errand->node->link.channel.unsent ? errand->node->link.channel.queue->prev : NULL;
-        if (!errand->is_settled && last)
-            emb_nodes_drive(fanout->nodes, errand->node, last, goal, deadline);
+        if (!errand->is_settled)
+            emb_nodes_drive(fanout->nodes, errand->node, last, EMB_UNTIL_ENDED, deadline);
     }
 }
 
@@ -129,7 +126,7 @@ void emb_fanout_send(emb_fanout *fanout, emb_deadline *deadline)
         errand->confirms = NULL;
     }
     enqueue_waits(fanout);
-    drive_all(fanout, EMB_UNTIL_SENT, deadline);
+    emb_nodes_send(fanout->nodes, fanout->nodes->seed->is_corked, deadline);
 }
 
 bool emb_errand_got(const emb_errand *errand, const char *code)
@@ -239,7 +236,7 @@ void emb_fanout_finish(emb_fanout *fanout, emb_deadline *deadline)
 {
     for (int pause_ms = 0;; pause_ms = EMB_MIN(2 * pause_ms + 1, EMB_TICK_MS)) {
         verdict worst = SETTLED;
-        drive_all(fanout, EMB_UNTIL_ENDED, deadline);
+        await_all(fanout, deadline);
         for (size_t i = 0; i < fanout->count; i++) {
             emb_errand *errand = &fanout->errands[i];
             verdict found = errand->is_settled ? SETTLED : judge(fanout, errand);

@@ -207,6 +207,18 @@ void emb_nodes_drive(emb_nodes *nodes, emb_node *node, const emb_request *reques
     }
 }
 
+void emb_nodes_send(emb_nodes *nodes, bool more_follows, emb_deadline *deadline)
+{
+    /* Driving a node may reorder the list. */
+    for (emb_node *node = nodes->all; node;) {
+        const emb_channel *channel = &node->link.channel;
+        bool is_due = channel->unsent && !(more_follows && emb_channel_has_little_unsent(channel));
+        if (is_due)
+            emb_nodes_drive(nodes, node, channel->queue->prev, EMB_UNTIL_SENT, deadline);
+        node = is_due ? nodes->all : node->next;
+    }
+}
+
 void emb_nodes_abandon(emb_nodes *nodes, const emb_error *cause)
 {
     for (emb_node *node = nodes->all; node; node = node->next)

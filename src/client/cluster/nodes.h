@@ -42,6 +42,9 @@ emb_status emb_nodes_refresh(emb_nodes *nodes, emb_deadline *deadline, emb_error
 void emb_nodes_drive(emb_nodes *nodes, emb_node *node, const emb_request *request, emb_goal goal,
                      emb_deadline *deadline);
 
+/* Sends what is queued for any node. With `more_follows`, a little of it may wait. */
+void emb_nodes_send(emb_nodes *nodes, bool more_follows, emb_deadline *deadline);
+
 /* Closes every connection, and ends its queue with `cause`. */
 void emb_nodes_abandon(emb_nodes *nodes, const emb_error *cause);
 

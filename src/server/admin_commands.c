@@ -32,18 +32,23 @@ static emb_status info(emb_call *call)
     return emb_reply_printed(call, print_info);
 }
 
-static bool is_asked_for(const emb_call *call, const emb_setting *setting)
+static bool is_asked_for(const emb_call *call, const char *name)
 {
     emb_span asked = emb_arg_span(call, &patterns);
-    for (size_t i = 0; setting->kind->print && i < asked.count; i++) {
+    for (size_t i = 0; i < asked.count; i++) {
         char pattern[64];
         if (asked.words[i].size >= sizeof pattern)
             continue;
         *(char *)mempcpy(pattern, asked.words[i].data, asked.words[i].size) = '\0';
-        if (fnmatch(pattern, setting->name, FNM_CASEFOLD) == 0)
+        if (fnmatch(pattern, name, FNM_CASEFOLD) == 0)
             return true;
     }
     return false;
+}
+
+static bool is_shown(const emb_call *call, const emb_setting *setting)
+{
+    return setting->kind->print && is_asked_for(call, setting->name);
 }
 
 static emb_status config_get(emb_call *call)
@@ -52,12 +57,18 @@ static emb_status config_get(emb_call *call)
     if (call->args.count > MOST_PATTERNS)
         return emb_fail(&call->session->error, EMB_ERR, "expected at most %d patterns, got %zu",
                         MOST_PATTERNS, call->args.count);
-    size_t count = 0;
+    /* No setting of ours, but redis-cli 8 aborts in --stat unless it is answered. */
+    bool databases = is_asked_for(call, "databases");
+    size_t count = databases;
     for (const emb_setting *setting = emb_setting_list; setting->name; setting++)
-        count += is_asked_for(call, setting);
+        count += is_shown(call, setting);
     emb_reply_map(call->reply, count);
+    if (databases) {
+        emb_reply_text(call->reply, "databases");
+        emb_reply_text(call->reply, "1");
+    }
     for (const emb_setting *setting = emb_setting_list; setting->name; setting++) {
-        if (!is_asked_for(call, setting))
+        if (!is_shown(call, setting))
             continue;
         char value[EMB_SETTING_TEXT_BYTES] = "";
         FILE *out = fmemopen(value, sizeof value, "w");

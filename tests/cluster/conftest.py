@@ -1,6 +1,5 @@
 """Real hosts: Debian's Redis, and current Redis and Valkey wherever micromamba can get them."""
 
-import os
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,9 +8,8 @@ import pytest
 from hosts import Cluster, Host
 
 from cluster.rig import MODULE
-from support.build import SANITIZER_REPORT, SOURCE, unloadable_tests
+from support.build import PEERS, SANITIZER_REPORT, unloadable_tests
 
-PEERS = Path(os.environ.get("EMBSTORE_PEERS", SOURCE / "build/peers"))
 PROGRAMS = {
     "debian": PEERS / "debian/redis-server",
     "redis": PEERS / "redis/bin/redis-server",

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import redis
 
-from support.build import run
+from support.build import PEERS, run
 from support.resp import encode
 from support.table import Table, pack
 
@@ -33,8 +33,9 @@ def test_redis_cli_pipe_loads_in_bulk(server, table):
     assert table.get([9999]).tolist() == [[9999, 1]]
 
 
-def test_redis_cli_stat_shows_tables_memory_and_clients(server, table):
-    command = ["stdbuf", "-oL", "redis-cli", "-h", server.host, "-p", str(server.port), "--stat"]
+@pytest.mark.parametrize("program", ["redis-cli", *sorted(PEERS.glob("*/bin/redis-cli"))])
+def test_redis_cli_stat_shows_tables_memory_and_clients(server, table, program):
+    command = ["stdbuf", "-oL", program, "-h", server.host, "-p", str(server.port), "--stat"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as stat:
         lines = [stat.stdout.readline() for _ in range(3)]
         stat.kill()

@@ -25,7 +25,7 @@ def test_version_is_the_packages():
 
 def test_help_and_the_sample_conf_name_every_setting(client):
     shown, sample = run(SERVER, "--help").stdout, (SOURCE / "conf/embstore.conf").read_text()
-    names = client.config_get("*")
+    names = client.config_get("*").keys() - {"databases"}
     assert len(names) > 10
     assert [name for name in names if f"--{name} " not in shown] == []
     assert [name for name in names if not re.search(rf"(?m)^(# ?)?{name} ", sample)] == []

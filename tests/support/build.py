@@ -8,6 +8,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("EMBSTORE_BUILD", SOURCE / "build/plain")).resolve()
+PEERS = Path(os.environ.get("EMBSTORE_PEERS", SOURCE / "build/peers"))
 SERVER = BUILD / "embstore-server"
 TOOL = BUILD / "embstore"
 

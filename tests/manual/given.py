@@ -27,11 +27,16 @@ return status != EMB_OK;
 """
 
 
-def users_and_items(reader):
+def connection(reader):
     import embstore
 
     store = embstore.connect(reader.server().address)
     reader.names |= {"embstore": embstore, "np": np, "store": store}
+    return store
+
+
+def users_and_items(reader):
+    store = connection(reader)
     for name in ("users", "items"):
         reader.names[name] = store.create(name, dim=4)
         reader.names[name].mset(range(len(ROWS)), ROWS)
@@ -88,6 +93,25 @@ def python(reader):
     return check
 
 
+def queries(reader):
+    connection(reader)
+    reader.c_frame = C_FRAME.format(declarations="", setup="")
+
+
+def serving(reader):
+    import torch
+
+    import embstore.torch
+
+    users_and_items(reader)
+    model = embstore.torch.Embedding(reader.names["items"])
+    old_state = model.state_dict()
+    reader.names["items"].merge([0], ROWS[:1])
+    state = model.state_dict()
+    reader.names |= {"torch": torch, "model": model, "user_ids": [7], "item_ids": [10, 11]}
+    reader.names |= {"old_state": old_state, "state": state, "kept_state": state}
+
+
 def reliability(reader):
     users_and_items(reader)
     reader.server().stop()
@@ -95,8 +119,11 @@ def reliability(reader):
 
 GIVEN = {
     "c-api": c_api,
+    "cluster": users_and_items,
     "formats": formats,
     "operations": operations,
     "python": python,
+    "queries": queries,
     "reliability": reliability,
+    "serving": serving,
 }

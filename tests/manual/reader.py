@@ -84,14 +84,14 @@ class Reader:
             command = line if prompt == "$" else f"{REDIS_CLI} <<<{shlex.quote(line)}"
             # It formats replies like this only for a terminal.
             printed = self._command(command.replace(REDIS_CLI, f"{REDIS_CLI} --no-raw"))
-            assert printed == shown, line
+            assert printed == shown, f"{line}\nprinted\n{printed}and not\n{shown}"
 
     def python(self, text):
         """A comment after a print is what it must print."""
         with redirect_stdout(io.StringIO()) as printed:
             exec(self._localize(text), self.names)
         if shown := re.findall(r"(?m)^ *print\(.*\)  # (.*)$", text):
-            assert printed.getvalue().splitlines() == shown
+            assert printed.getvalue().splitlines() == shown, printed.getvalue()
 
     def c(self, text):
         """It becomes app.c, which must build without a warning, and succeed."""

@@ -13,7 +13,7 @@ from support.build import SOURCE, run
 
 RUN = ("console", "sh", "python", "c")
 NOT_CODE = ("text", "json")
-PAGES = [page for page in PAGES if page.stem not in ("serving", "cluster", "queries")]
+PAGES = [page for page in PAGES if page.stem != "queries"]
 
 
 def examples(page):

@@ -130,11 +130,10 @@ typedef struct adder {
     size_t begun; /* how many entries have a term */
 } adder;
 
-static emb_status begin_sums(const work *self, bool has_factors, adder *sum)
+static emb_status begin_sums(const work *self, emb_dtype dtype, bool has_factors, adder *sum)
 {
     const emb_row_recipe *recipe = &self->table->created.recipe;
     emb_batch *batch = self->batch;
-    emb_dtype dtype = emb_dtypes[recipe->dtype].work;
     size_t row_bytes = emb_row_bytes(dtype, recipe->dim);
     size_t most = has_factors ? batch->ids.count
                               : EMB_MIN(batch->ids.count, self->batch->given - batch->ids.count);
@@ -160,18 +159,14 @@ static inline void add_term(adder *sum, size_t entry, double factor, const char 
     sum->batch->overflows += emb_vector_add(sum->dtype, sum->dim, (char *)*input, factor, vector);
 }
 
-static emb_status sum_duplicates(const work *self)
+static emb_status sum_duplicates(const work *self, emb_dtype dtype)
 {
     const char *vectors;
     adder sum;
-    EMB_TRY(read_values(self, self->batch->given,
-                        emb_dtypes[self->table->created.recipe.dtype].work, &vectors));
-    EMB_TRY(begin_sums(self, false, &sum));
+    EMB_TRY(read_values(self, self->batch->given, dtype, &vectors));
+    EMB_TRY(begin_sums(self, dtype, false, &sum));
     for (size_t i = 0; i < self->batch->given; i++)
         add_term(&sum, self->batch->entries[i], 1, vectors + i * sum.row_bytes);
-    if (self->batch->overflows && !emb_dtypes[sum.dtype].is_float)
-        return emb_fail(&self->session->error, EMB_ERR,
-                        "the vectors of a duplicate id overflow i64 when added up");
     return EMB_OK;
 }
 
@@ -188,15 +183,14 @@ static emb_status read_bags(const work *self, emb_bags *bags)
 }
 
 /* The backward step of pooling: each id gets its share of its bag's gradient. */
-static emb_status share_out_bags(const work *self)
+static emb_status share_out_bags(const work *self, emb_dtype dtype)
 {
     emb_bags bags;
     const char *gradients;
     adder sum;
     EMB_TRY(read_bags(self, &bags));
-    EMB_TRY(read_values(self, bags.count, emb_dtypes[self->table->created.recipe.dtype].work,
-                        &gradients));
-    EMB_TRY(begin_sums(self, bags.weights || bags.mode != EMB_POOL_SUM, &sum));
+    EMB_TRY(read_values(self, bags.count, dtype, &gradients));
+    EMB_TRY(begin_sums(self, dtype, bags.weights || bags.mode != EMB_POOL_SUM, &sum));
     for (size_t bag = 0, i = 0; bag < bags.count; bag++) {
         double divisor = emb_bags_divisor(&bags, bag);
         for (size_t end = emb_bags_start(&bags, bag + 1); i < end; i++)
@@ -228,10 +222,29 @@ static emb_status check_arithmetic(const work *self)
     return EMB_OK;
 }
 
+/* Integers stay as narrow as they came, unless the sum for a duplicate id needs more bits. */
+static emb_status sum_integers(const work *self)
+{
+    emb_batch *batch = self->batch;
+    if (self->record->dtype == self->table->created.recipe.dtype) {
+        EMB_TRY(sum_duplicates(self, self->record->dtype));
+        batch->is_narrow = batch->overflows == 0;
+        if (batch->is_narrow)
+            return EMB_OK;
+        batch->overflows = 0;
+    }
+    EMB_TRY(sum_duplicates(self, EMB_I64));
+    if (batch->overflows)
+        return emb_fail(&self->session->error, EMB_ERR,
+                        "the vectors of a duplicate id overflow i64 when added up");
+    return EMB_OK;
+}
+
 static emb_status prepare_merge(const work *self)
 {
+    const emb_dtype_info *stored = &emb_dtypes[self->table->created.recipe.dtype];
     EMB_TRY(check_arithmetic(self));
-    return sum_duplicates(self);
+    return stored->is_float ? sum_duplicates(self, stored->work) : sum_integers(self);
 }
 
 static emb_status prepare_push(const work *self)
@@ -241,7 +254,8 @@ static emb_status prepare_push(const work *self)
         return emb_fail(&self->session->error, EMB_ERR,
                         "expected a table of floats to push to, got one of %s", stored->name);
     EMB_TRY(check_arithmetic(self));
-    return self->record->parts[EMB_PART_POOL].data ? share_out_bags(self) : sum_duplicates(self);
+    return self->record->parts[EMB_PART_POOL].data ? share_out_bags(self, stored->work)
+                                                   : sum_duplicates(self, stored->work);
 }
 
 emb_status emb_batch_prepare(emb_session *session, const emb_table *table, const emb_record *record,

@@ -13,6 +13,7 @@ typedef struct emb_batch {
     /* By id. To set: the last row given, in the table's dtype. To merge or push: the sum of those
      * given, in its work dtype. These point into the record wherever they can. */
     const char **inputs;
+    bool is_narrow;      /* they are integers in the table's dtype instead */
     const char **states; /* NULL unless the record has them */
     double scale;
     size_t overflows; /* in summing duplicates */

@@ -46,7 +46,8 @@ static void begin_update(emb_plan *self)
                                 .dim = recipe->dim,
                                 .scale = self->batch.scale,
                                 .seed = recipe->seed,
-                                .writes = self->table->updates};
+                                .writes = self->table->updates,
+                                .is_narrow = self->batch.is_narrow};
 }
 
 static emb_status plan_merge(emb_plan *self)

@@ -1,4 +1,4 @@
-TENSOR_KERNELS = src/tensor/kernels/f32.c src/tensor/kernels/f64.c
+TENSOR_KERNELS = src/tensor/kernels/f32.c src/tensor/kernels/f64.c src/tensor/kernels/integers.c
 
 noinst_LTLIBRARIES += libemb_tensor.la
 libemb_tensor_la_SOURCES = \
@@ -21,7 +21,7 @@ libemb_tensor_la_SOURCES = \
 libemb_tensor_la_LIBADD = libkernels_baseline.la libkernels_avx2.la libkernels_avx512.la
 
 # The kernels three times. Off x86-64 the last two get no flags, and are never chosen.
-KERNEL_CFLAGS = $(AM_CFLAGS) $(KERNEL_SANITIZER_CFLAGS)
+KERNEL_CFLAGS = $(AM_CFLAGS) -ftree-vectorize $(KERNEL_SANITIZER_CFLAGS)
 AVX2_CFLAGS_x86_64 = -mavx2 -mf16c
 AVX512_CFLAGS_x86_64 = -mavx512f -mavx512bw -mavx512dq -mavx512vl
 noinst_LTLIBRARIES += libkernels_baseline.la libkernels_avx2.la libkernels_avx512.la

@@ -126,6 +126,8 @@ static emb_status convert_each(emb_matrix rows, emb_dtype to, emb_fractions frac
 
 static emb_convert_kernel *kernel_between(emb_dtype from, emb_dtype to)
 {
+    if (!emb_dtypes[from].is_float)
+        return emb_integer_kernels_for(from)->convert_to[to];
     return emb_kernels_for(to == EMB_F64 ? to : from)->of[from].convert_to[to];
 }
 

@@ -14,6 +14,12 @@ const emb_kernels *const emb_kernel_builds[EMB_CPU_COUNT][2] = {
     [EMB_CPU_AVX512] = {&emb_kernels_f32_avx512, &emb_kernels_f64_avx512},
 };
 
+const emb_integer_kernels *const emb_integer_kernel_builds[EMB_CPU_COUNT] = {
+    [EMB_CPU_BASELINE] = emb_kernels_integers_baseline,
+    [EMB_CPU_AVX2] = emb_kernels_integers_avx2,
+    [EMB_CPU_AVX512] = emb_kernels_integers_avx512,
+};
+
 emb_cpu emb_cpu_best(void)
 {
 #ifdef __x86_64__

@@ -4,36 +4,20 @@
 #include "tensor/random.h"
 #include "tensor/scalar.h"
 
-/* Whether the result is an int64, which then goes to `sum`. */
-static inline bool merge_integer(const emb_update *update, const void *row, const void *input,
-                                 size_t column, int64_t *sum)
-{
-    int64_t term = ((const emb_packed_i64 *)input)[column];
-    int64_t scale = 0;
-    if (!emb_real_is_whole(update->scale, &scale) && term != 0)
-        return false;
-    __int128 exact = emb_whole_load(update->dtype, row, column) + (__int128)scale * term;
-    *sum = (int64_t)exact;
-    return *sum == exact;
-}
+#include <stdlib.h>
 
 bool emb_update_fits(const emb_update *update, const void *row, const void *input)
 {
-    int64_t sum = 0;
-    for (size_t i = 0; i < update->dim; i++)
-        if (!merge_integer(update, row, input, i, &sum) || !emb_whole_fits(update->dtype, sum))
+    emb_dtype dtype = update->dtype;
+    if (emb_integer_kernels_for(dtype)->surely_fits[update->is_narrow](update, row, input))
+        return true;
+    for (size_t i = 0; i < update->dim; i++) {
+        __int128 given = emb_whole_load(update->is_narrow ? dtype : EMB_I64, input, i);
+        __int128 sum = emb_whole_load(dtype, row, i) + update->whole_scale * given;
+        if (sum < emb_dtypes[dtype].least || sum > emb_dtypes[dtype].most)
             return false;
+    }
     return true;
-}
-
-static size_t merge_integers(const emb_update *update, int64_t id, void *row, const void *input)
-{
-    (void)id;
-    int64_t sum = 0;
-    for (size_t i = 0; i < update->dim; i++)
-        if (merge_integer(update, row, input, i, &sum))
-            emb_whole_store(update->dtype, row, i, sum);
-    return 0;
 }
 
 static size_t change_nothing(const emb_update *update, int64_t id, void *row, const void *input)
@@ -49,10 +33,19 @@ static const emb_dtype_kernels *prepare_floats(emb_update *update)
     return &emb_kernels_for(update->dtype)->of[update->dtype];
 }
 
+static emb_update_kernel *prepare_integers(emb_update *update, int64_t scale)
+{
+    int64_t largest_term = INT64_MAX >> (64 - 8 * emb_dtypes[update->dtype].value_bytes);
+    update->whole_scale = scale;
+    update->safe_input = llabs(scale) > 1 ? largest_term / llabs(scale) : largest_term;
+    return emb_integer_kernels_for(update->dtype)->merge[update->is_narrow];
+}
+
 void emb_update_as_merge(emb_update *update)
 {
-    update->kernel =
-        emb_dtypes[update->dtype].is_float ? prepare_floats(update)->merge : merge_integers;
+    update->kernel = emb_dtypes[update->dtype].is_float
+                         ? prepare_floats(update)->merge
+                         : prepare_integers(update, (int64_t)update->scale);
 }
 
 void emb_update_as_push(emb_update *update, const emb_optimizer *optimizer, int64_t step)
@@ -63,20 +56,16 @@ void emb_update_as_push(emb_update *update, const emb_optimizer *optimizer, int6
     update->kernel = moves ? prepare_floats(update)->push[optimizer->kind] : change_nothing;
 }
 
-static size_t add_integers(size_t dim, emb_packed_i64 *sum, const emb_packed_i64 *vector)
+static size_t add_integers(emb_dtype dtype, size_t dim, void *sum, const void *vector)
 {
-    size_t overflows = 0;
-    for (size_t i = 0; i < dim; i++) {
-        int64_t result = 0;
-        overflows += __builtin_add_overflow(sum[i], vector[i], &result);
-        sum[i] = result;
-    }
-    return overflows;
+    emb_update update = {.dtype = dtype, .dim = dim, .is_narrow = true};
+    emb_update_kernel *merge = prepare_integers(&update, 1);
+    return emb_update_fits(&update, sum, vector) ? merge(&update, 0, sum, vector) : 1;
 }
 
-size_t emb_vector_add(emb_dtype work, size_t dim, void *sum, double weight, const void *vector)
+size_t emb_vector_add(emb_dtype dtype, size_t dim, void *sum, double weight, const void *vector)
 {
-    if (work == EMB_I64)
-        return add_integers(dim, sum, vector);
-    return emb_kernels_for(work)->add(dim, sum, emb_real_bound(work, weight), vector);
+    if (!emb_dtypes[dtype].is_float)
+        return add_integers(dtype, dim, sum, vector);
+    return emb_kernels_for(dtype)->add(dim, sum, emb_real_bound(dtype, weight), vector);
 }

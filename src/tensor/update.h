@@ -15,7 +15,7 @@ typedef struct emb_update emb_update;
 typedef size_t emb_update_kernel(const emb_update *update, int64_t id, void *row,
                                  const void *input);
 
-/* What is the same for all the rows of a batch. Set the first five fields, then call one of the two
+/* What is the same for all the rows of a batch. Set the first six fields, then call one of the two
  * functions below. A scale beyond the work dtype's range counts as its largest value. */
 struct emb_update {
     emb_dtype dtype;
@@ -23,15 +23,18 @@ struct emb_update {
     double scale; /* multiplies the input */
     uint64_t seed;
     uint64_t writes;
+    bool is_narrow; /* for integers: the input is in `dtype` itself, and not in i64 */
     /* Filled by the functions below. */
     emb_update_kernel *kernel;
     double knobs[EMB_KNOB_COUNT]; /* as the kernel wants them, and within the work dtype's range */
     double bounded_scale;
     uint64_t rounding_stream;
+    int64_t whole_scale;
+    int64_t safe_input; /* up to this magnitude, scale * input fits the signed form of `dtype` */
 };
 
-/* row += scale * input. Not for q8. An integer dtype takes a whole scale, and only rows that passed
- * emb_update_fits. */
+/* row += scale * input. Not for q8. An integer dtype takes a whole scale of at most 2^53, and only
+ * rows that passed emb_update_fits. */
 void emb_update_as_merge(emb_update *update);
 
 /* The optimizer's `step`th step, with scale * input as the gradient. For f32, f16, bf16 and f64.
@@ -43,8 +46,9 @@ void emb_update_as_push(emb_update *update, const emb_optimizer *optimizer, int6
 /* For a merge into an integer dtype: whether every result is in range. */
 bool emb_update_fits(const emb_update *update, const void *row, const void *input);
 
-/* sum += weight * vector, both in the work dtype `work`. Returns how many values overflowed: floats
- * stay at the largest finite value, and i64 (whose weight must be 1) is then undefined. */
-size_t emb_vector_add(emb_dtype work, size_t dim, void *sum, double weight, const void *vector);
+/* sum += weight * vector, both in `dtype`: f32, f64, or any integer dtype with a weight of 1.
+ * Floats that overflow stay at the largest finite value, and it returns how many did. If an integer
+ * would, it changes nothing and returns 1. */
+size_t emb_vector_add(emb_dtype dtype, size_t dim, void *sum, double weight, const void *vector);
 
 #endif

@@ -87,6 +87,19 @@ def test_an_integer_sum_that_overflows_is_refused(client, dtype):
     assert table.get([1]).tolist() == [[limits.max]]
 
 
+@pytest.mark.parametrize("dtype", ["i8", "i16", "i32"])
+def test_only_the_result_of_a_merge_has_to_fit(client, dtype):
+    least, most = np.iinfo(DTYPES[dtype]).min, np.iinfo(DTYPES[dtype]).max
+    table = Table.create(client, "t", 1, dtype=dtype)
+    table.mset([1, 2], [[least], [5]])
+    table.merge([1, 2, 1, 2], [[most], [1], [most], [2]])
+    assert table.get([1, 2]).tolist() == [[most - 1], [8]]
+    with pytest.raises(ResponseError, match=f"id 2 would overflow {dtype}"):
+        table.merge([1, 2, 2], [[-1], [most], [most]])
+    assert table.get([1, 2]).tolist() == [[most - 1], [8]]
+    assert table.info()["overflows"] == 0
+
+
 def test_an_integer_table_merges_whole_numbers_of_any_size(client):
     table = Table.create(client, "t", 1, "INIT", "CONSTANT", -100, dtype="i8")
     table.call("MERGE", 1, "[200]")

@@ -1,7 +1,8 @@
 /* The vector kernels, as the rest of src/tensor calls them.
  *
  * Each is written once, in a header of this folder, for vectors of `real` of any width. f32.c and
- * f64.c say what `real` is, and the build compiles both for every kind of CPU. */
+ * f64.c say what `real` is, and the build compiles both for every kind of CPU, as it does
+ * integers.c. */
 #ifndef EMB_TENSOR_KERNELS_KERNELS_H
 #define EMB_TENSOR_KERNELS_KERNELS_H
 
@@ -18,7 +19,7 @@ typedef struct emb_draw {
     float centre, spread, low, high;
 } emb_draw;
 
-/* Converts `count` rows. Returns whether every result is finite. */
+/* Converts `count` rows. Returns whether every result is in range. */
 typedef bool emb_convert_kernel(const void *rows, size_t count, size_t dim, void *out);
 
 /* The kernels for rows of one dtype; NULL where there is none. */
@@ -50,6 +51,14 @@ typedef struct emb_kernels {
                      uint8_t *out);
 } emb_kernels;
 
+/* The kernels for rows of one integer dtype. The pairs go by an update's `is_narrow`. */
+typedef struct emb_integer_kernels {
+    emb_convert_kernel *convert_to[EMB_DTYPE_COUNT];
+    /* Also false if an input is beyond `safe_input`, when the results may yet be in range. */
+    bool (*surely_fits[2])(const emb_update *update, const void *row, const void *input);
+    emb_update_kernel *merge[2];
+} emb_integer_kernels;
+
 #if defined(EMB_BUILD_AVX512)
 #define EMB_FOR_THIS_CPU(name) name##_avx512
 #elif defined(EMB_BUILD_AVX2)
@@ -63,10 +72,19 @@ extern const emb_kernels emb_kernels_f32_avx2, emb_kernels_f64_avx2;
 extern const emb_kernels emb_kernels_f32_avx512, emb_kernels_f64_avx512;
 extern const emb_kernels *const emb_kernel_builds[EMB_CPU_COUNT][2];
 
+extern const emb_integer_kernels emb_kernels_integers_baseline[], emb_kernels_integers_avx2[],
+    emb_kernels_integers_avx512[];
+extern const emb_integer_kernels *const emb_integer_kernel_builds[EMB_CPU_COUNT];
+
 /* The kernels that compute in f64 for f64, and in f32 for any other dtype. */
 static inline const emb_kernels *emb_kernels_for(emb_dtype dtype)
 {
     return emb_kernel_builds[emb_cpu_in_use][dtype == EMB_F64];
+}
+
+static inline const emb_integer_kernels *emb_integer_kernels_for(emb_dtype dtype)
+{
+    return &emb_integer_kernel_builds[emb_cpu_in_use][dtype];
 }
 
 #endif

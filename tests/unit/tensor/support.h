@@ -52,6 +52,16 @@ static inline double random_value(emb_dtype dtype)
     }
 }
 
+/* A value of an integer dtype, of any magnitude, and often at an end of its range. */
+static inline int64_t random_whole(emb_dtype dtype)
+{
+    int64_t value = (int64_t)random_bits() >>
+                    (63 - random_bits() % (8 * emb_dtypes[dtype].value_bytes + 1) % 64);
+    if (random_bits() % 8 == 0)
+        value = random_bits() % 2 ? INT64_MIN : INT64_MAX;
+    return EMB_MIN(EMB_MAX(value, emb_dtypes[dtype].least), emb_dtypes[dtype].most);
+}
+
 static inline void expect_refusal(emb_status status, const char *words)
 {
     assert_int_equal(status, EMB_ERR);

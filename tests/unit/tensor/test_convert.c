@@ -88,6 +88,42 @@ static void an_unstorable_value_is_found_wherever_it_is(void **state)
     }
 }
 
+static void expect_kept_or_refused(emb_dtype from, emb_dtype to)
+{
+    enum { DIM = 150 };
+    char row[1 + DIM * 8] = {0}, out[sizeof row], where[64];
+    size_t at = random_bits() % DIM;
+    int64_t value = random_whole(from);
+    emb_whole_store(from, row + 1, at, value);
+    emb_status status = convert(row + 1, from, DIM, to, out + 1);
+    if (!emb_dtypes[to].is_float && !emb_whole_fits(to, value)) {
+        (void)snprintf(where, sizeof where, "got %lld at row 0, column %zu", (long long)value, at);
+        expect_refusal(status, where);
+        return;
+    }
+    assert_int_equal(status, EMB_OK);
+    for (size_t i = 0; i < DIM; i++) {
+        int64_t given = i == at ? value : 0;
+        if (emb_dtypes[to].is_float)
+            expect_near(emb_real_load(to, out + 1, i), to == EMB_F32 ? (float)given : (double)given,
+                        0);
+        else
+            assert_int_equal(emb_whole_load(to, out + 1, i), given);
+    }
+}
+
+static void an_integer_keeps_its_value_or_is_refused(void **state)
+{
+    (void)state;
+    FOR_EACH_CPU
+    {
+        for (emb_dtype from = EMB_I8; from <= EMB_BOOL; from++)
+            for (emb_dtype to = 0; to <= EMB_BOOL; to++)
+                for (int trial = 0; to != EMB_F16 && to != EMB_BF16 && trial < 200; trial++)
+                    expect_kept_or_refused(from, to);
+    }
+}
+
 static void fractions_are_refused_or_rounded_to_even(void **state)
 {
     (void)state;
@@ -146,6 +182,7 @@ int main(void)
         cmocka_unit_test(every_half_rounds_to_nearest_even),
         cmocka_unit_test(wide_values_are_rounded_once),
         cmocka_unit_test(an_unstorable_value_is_found_wherever_it_is),
+        cmocka_unit_test(an_integer_keeps_its_value_or_is_refused),
         cmocka_unit_test(fractions_are_refused_or_rounded_to_even),
         cmocka_unit_test(a_conversion_is_total_if_it_takes_the_extremes),
         cmocka_unit_test(q8_has_the_bytes_that_pytorch_gives),

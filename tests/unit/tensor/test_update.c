@@ -179,8 +179,46 @@ static void integer_merges_are_exact_or_do_not_fit(void **state)
     update.kernel(&update, 0, &row, &(int64_t){INT64_MAX});
     assert_true(row == INT64_MAX - 1);
     update.dtype = EMB_U8;
+    emb_update_as_merge(&update);
     assert_true(emb_update_fits(&update, &(uint8_t){1}, &(int64_t){127}));
     assert_false(emb_update_fits(&update, &(uint8_t){2}, &(int64_t){127}));
+}
+
+/* One column decides, since the others get nothing added. */
+static void expect_exact_merge(emb_dtype dtype, bool is_narrow, int64_t scale)
+{
+    enum { MOST_DIM = 150 };
+    emb_dtype given = is_narrow ? dtype : EMB_I64;
+    size_t dim = 1 + random_bits() % MOST_DIM;
+    size_t at = random_bits() % dim;
+    char row[1 + MOST_DIM * 8] = {0}, expected[sizeof row], input[sizeof row] = {0};
+    for (size_t i = 0; i < dim; i++)
+        emb_whole_store(dtype, row + 1, i, random_whole(dtype));
+    emb_whole_store(given, input + 1, at, random_whole(random_bits() % 2 ? dtype : given));
+    __int128 sum =
+        emb_whole_load(dtype, row + 1, at) + (__int128)scale * emb_whole_load(given, input + 1, at);
+    bool fits = sum >= emb_dtypes[dtype].least && sum <= emb_dtypes[dtype].most;
+
+    emb_update update = {dtype, dim, (double)scale, .is_narrow = is_narrow};
+    emb_update_as_merge(&update);
+    assert_int_equal(emb_update_fits(&update, row + 1, input + 1), fits);
+    if (!fits)
+        return;
+    emb_whole_store(dtype, (char *)memcpy(expected, row, sizeof row) + 1, at, (int64_t)sum);
+    update.kernel(&update, 0, row + 1, input + 1);
+    assert_memory_equal(row, expected, sizeof row);
+}
+
+static void integer_merges_agree_with_128_bit_arithmetic(void **state)
+{
+    static const int64_t scales[] = {1, -1, 0, 2, -3, 127, -128, 256, 65537, -(INT64_C(1) << 53)};
+    (void)state;
+    FOR_EACH_CPU
+    {
+        for (emb_dtype dtype = EMB_I8; dtype <= EMB_BOOL; dtype++)
+            for (size_t trial = 0; trial < 8000; trial++)
+                expect_exact_merge(dtype, trial % 2, scales[trial / 2 % EMB_COUNT_OF(scales)]);
+    }
 }
 
 /* Over ids, columns or writes alone, adding `share` of a step takes a whole step that often. */
@@ -227,6 +265,7 @@ int main(void)
         cmocka_unit_test(bad_knobs_and_state_are_refused),
         cmocka_unit_test(overflows_stay_at_the_largest_value_and_are_counted),
         cmocka_unit_test(integer_merges_are_exact_or_do_not_fit),
+        cmocka_unit_test(integer_merges_agree_with_128_bit_arithmetic),
         cmocka_unit_test(stochastic_rounding_is_unbiased_and_leaves_exact_results_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

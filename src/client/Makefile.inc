@@ -9,7 +9,7 @@ libemb_client_la_SOURCES = src/client/address.c src/client/address.h \
 	src/client/local_programs.c src/client/nearest.c src/client/programs.c src/client/programs.h \
 	src/client/reads.c src/client/receiver.c src/client/receiver.h \
 	src/client/request.c src/client/request.h src/client/response.c src/client/scan.c \
-	src/client/serving.c \
+	src/client/narrow.c src/client/narrow.h src/client/serving.c \
 	src/client/tables.c src/client/writes.c
 libemb_client_la_SOURCES += src/client/cluster/bags.c src/client/cluster/cluster.c \
 	src/client/cluster/cluster.h src/client/cluster/deal.c src/client/cluster/fanout.c \

@@ -1,5 +1,6 @@
 /* Get, peek, exists and pool: from shared memory where possible, and the rest from the server. */
 #include "client/local.h"
+#include "client/narrow.h"
 
 static size_t item_bytes(const emb_lookup *lookup)
 {
@@ -45,22 +46,33 @@ static emb_status ask(emb_pending *pending, const int64_t *ids, size_t count, vo
                     [EMB_LOOKUP_PEEK_ZEROS] = {"EMB.PEEK", 8},
                     [EMB_LOOKUP_EXISTS] = {"EMB.EXISTS", 4}};
     const emb_lookup *lookup = &pending->task.lookup;
-    emb_bytes words[] = {emb_bytes_of(commands[lookup->kind].name),
-                         lookup->table->name,
-                         EMB_WORD("BLOB"),
-                         {(const char *)ids, count * sizeof *ids},
-                         EMB_WORD("AS"),
-                         emb_bytes_of(emb_dtypes[lookup->dtype].name),
-                         EMB_WORD("MISSING"),
-                         EMB_WORD("ZEROS")};
-    return send_for(pending, words, commands[lookup->kind].word_count, out, count);
+    emb_bytes words[8 + EMB_ACCEPT_WORDS] = {emb_bytes_of(commands[lookup->kind].name),
+                                             lookup->table->name,
+                                             EMB_WORD("BLOB"),
+                                             {(const char *)ids, count * sizeof *ids},
+                                             EMB_WORD("AS"),
+                                             emb_bytes_of(emb_dtypes[lookup->dtype].name),
+                                             EMB_WORD("MISSING"),
+                                             EMB_WORD("ZEROS")};
+    size_t word_count = commands[lookup->kind].word_count;
+    char dim[EMB_NUMBER_BYTES];
+    if (lookup->kind != EMB_LOOKUP_EXISTS)
+        word_count +=
+            emb_narrow_offer(lookup->table, lookup->dtype, count, words + word_count, dim);
+    return send_for(pending, words, word_count, out, count);
 }
 
-static emb_status check_length(emb_pending *pending)
+/* Makes sure that the sink is full of what was asked for. */
+static emb_status finish_sink(emb_pending *pending)
 {
+    const emb_lookup *lookup = &pending->task.lookup;
     const emb_sink *sink = pending->request.sinks;
-    return sink->got_bytes == sink->capacity_bytes ? EMB_OK
-                                                   : emb_handle_outdated(pending->task.table);
+    if (sink->got_bytes == sink->capacity_bytes)
+        return EMB_OK;
+    if (lookup->is_pooled || lookup->kind == EMB_LOOKUP_EXISTS)
+        return emb_handle_outdated(lookup->table);
+    return emb_narrow_widen(lookup->table, lookup->dtype, sink,
+                            sink->capacity_bytes / item_bytes(lookup), &pending->request.memory);
 }
 
 static emb_status start_whole(const emb_lookup *lookup, emb_pending **pending);
@@ -68,7 +80,7 @@ static emb_status start_whole(const emb_lookup *lookup, emb_pending **pending);
 static emb_status finish_part(emb_pending *pending)
 {
     const struct emb_task *task = &pending->task;
-    EMB_TRY(check_length(pending));
+    EMB_TRY(finish_sink(pending));
     if (!emb_local_view_holds(pending->client, &task->view, task->view_epoch)) {
         /* The two parts may be of different tables, and a batch is always of one. */
         emb_pending *again;
@@ -98,7 +110,7 @@ static emb_status take_for(const emb_lookup *lookup, emb_status (*finish)(emb_pe
 
 static emb_status start_whole(const emb_lookup *lookup, emb_pending **pending)
 {
-    EMB_TRY(take_for(lookup, check_length, pending));
+    EMB_TRY(take_for(lookup, finish_sink, pending));
     return lookup->is_pooled ? ask_pooled(*pending)
                              : ask(*pending, lookup->ids, lookup->count, lookup->out);
 }

@@ -40,9 +40,45 @@ static const emb_param with_state = {.name = "withstate",
                                      .optional = true,
                                      .summary = "With `BLOB`, adds the optimizer's state."};
 
+static const emb_param accepted_dtype = {.name = "dtype"};
+static const emb_param accepted_dim = {.name = "dim", .type = EMB_PARAM_INTEGER};
+static const emb_param accepted = {
+    .name = "accept",
+    .token = "ACCEPT",
+    .type = EMB_PARAM_BLOCK,
+    .optional = true,
+    .children = EMB_PARAMS(&accepted_dtype, &accepted_dim),
+    .summary =
+        "With `BLOB`: a table of this dtype sends its rows as they are stored, whatever `AS` "
+        "says. A table of another dim is an error, so the reply's length tells which came."};
+
 static const emb_row_recipe *recipe_of(const emb_call *call)
 {
     return &emb_table_created(call->table)->recipe;
+}
+
+/* The dtype that a read's rows travel in. */
+static emb_status choose_dtype(emb_call *call, bool as_text, emb_dtype *dtype)
+{
+    emb_error *error = &call->session->error;
+    const emb_row_recipe *recipe = recipe_of(call);
+    EMB_TRY(emb_arg_dtype(call, emb_dtypes[recipe->dtype].wire, as_text, dtype));
+    if (!emb_arg_given(call, &accepted))
+        return EMB_OK;
+    if (as_text)
+        return emb_fail(error, EMB_ERR, "ACCEPT needs BLOB");
+    emb_dtype offered;
+    int64_t dim = 0;
+    if (emb_dtype_parse(emb_arg(call, &accepted_dtype), &offered, error) != EMB_OK ||
+        emb_arg_integer(call, &accepted_dim, 1, EMB_MAX_DIM, &dim) != EMB_OK)
+        return emb_error_prefix(error, "ACCEPT");
+    if ((size_t)dim != recipe->dim)
+        return emb_fail(error, EMB_ERR,
+                        "expected a table of dim %zu, got one of dim %zu: open it again",
+                        (size_t)dim, (size_t)recipe->dim);
+    if (offered == recipe->dtype)
+        *dtype = offered;
+    return EMB_OK;
 }
 
 static bool can_fail(emb_call *call, const emb_read *read)
@@ -92,7 +128,7 @@ static emb_status look_up(emb_call *call, emb_fill fill, bool creates)
 {
     bool as_text = !emb_call_is_blob(call);
     emb_read read = {.fill = fill};
-    EMB_TRY(emb_arg_dtype(call, emb_dtypes[recipe_of(call)->dtype].wire, as_text, &read.dtype));
+    EMB_TRY(choose_dtype(call, as_text, &read.dtype));
     EMB_TRY(emb_arg_ids(call, &read.ids));
     if (creates && !(read.found = emb_call_take(call, read.ids.count, 1)))
         return EMB_OOM;
@@ -201,7 +237,7 @@ static emb_status scan(emb_call *call)
     emb_dtype dtype;
     EMB_TRY(emb_arg_integer(call, &cursor, 0, INT64_MAX, &start));
     EMB_TRY(emb_arg_integer(call, &count, 1, INT64_MAX, &asked));
-    EMB_TRY(emb_arg_dtype(call, emb_dtypes[recipe->dtype].wire, as_text, &dtype));
+    EMB_TRY(choose_dtype(call, as_text, &dtype));
 
     size_t most = EMB_MIN((size_t)asked, emb_table_counter(call->table, EMB_COUNT_ROWS) + 1);
     size_t row_bytes =
@@ -223,7 +259,7 @@ static const emb_command_spec commands[] = {
     {.name = "EMB.GET",
      .run = get,
      .flags = EMB_READS | EMB_CREATES_ROWS | EMB_USES_TABLE,
-     .params = EMB_PARAMS(&emb_param_table, &emb_param_ids, &emb_param_as),
+     .params = EMB_PARAMS(&emb_param_table, &emb_param_ids, &emb_param_as, &accepted),
      .summary = "Read rows, creating those that are missing.",
      .details =
          "Where a row may not be stored (no memory, a failed log, a read-only connection), its "
@@ -232,7 +268,7 @@ static const emb_command_spec commands[] = {
     {.name = "EMB.PEEK",
      .run = peek,
      .flags = EMB_READS | EMB_USES_TABLE,
-     .params = EMB_PARAMS(&emb_param_table, &emb_param_ids, &emb_param_as, &missing),
+     .params = EMB_PARAMS(&emb_param_table, &emb_param_ids, &emb_param_as, &accepted, &missing),
      .summary = "Read rows, creating none.",
      .reply = "as `EMB.GET`"},
     {.name = "EMB.EXISTS",
@@ -270,7 +306,8 @@ static const emb_command_spec commands[] = {
     {.name = "EMB.SCAN",
      .run = scan,
      .flags = EMB_READS | EMB_USES_TABLE,
-     .params = EMB_PARAMS(&emb_param_table, &cursor, &count, &as_blobs, &with_state, &emb_param_as),
+     .params = EMB_PARAMS(&emb_param_table, &cursor, &count, &as_blobs, &with_state, &emb_param_as,
+                          &accepted),
      .summary = "Walk through a table's rows, from cursor 0 until it is 0 again.",
      .details = "A row that exists throughout the scan comes exactly once. After a restart, or a "
                 "swap of the table, an old cursor is an error.",

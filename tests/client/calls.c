@@ -202,6 +202,80 @@ CASE(a_table_of_another_dtype_is_converted)
     assert_true(count == 1 && row == 3);
 }
 
+enum { NARROW_DIM = 64, NARROW_ROWS = 300, NARROW_VALUES = NARROW_DIM * NARROW_ROWS };
+
+/* Swaps in a table whose every other id has a row. */
+static void swap_in(size_t dim, emb_dtype dtype)
+{
+    emb_table_handle *next;
+    float *row = array_of(dim, sizeof *row);
+    OK(emb_create(client, "next", dim, dtype, "INIT UNIFORM -9 9", &next));
+    for (int64_t id = 0; id < NARROW_ROWS; id += 2) {
+        for (size_t i = 0; i < dim; i++)
+            row[i] = dtype == EMB_I8 ? (float)((id + i) % 100) : sinf((float)(id + i));
+        OK(emb_mset(next, &id, 1, row, EMB_F32));
+    }
+    OK(emb_rename(client, "next", "t", true));
+}
+
+static void assert_reads_as_the_server_widens(emb_table_handle *table)
+{
+    const int64_t *ids = ids_below(NARROW_ROWS);
+    const char *words[] = {"EMB.PEEK", "t", "BLOB", (const char *)ids, "AS", "f32"};
+    const size_t sizes[] = {8, 1, 4, NARROW_ROWS * sizeof *ids, 2, 3};
+    emb_response *response;
+    OK(emb_command(client, COUNT_OF(words), words, sizes, &response));
+    const char *expected = emb_response_string(response, NULL);
+    const size_t row_bytes = NARROW_DIM * sizeof(float);
+    float *rows = array_of(NARROW_VALUES, sizeof *rows);
+    OK(emb_peek(table, ids, NARROW_ROWS, rows, EMB_F32, EMB_MISSING_INIT));
+    assert_memory_equal(rows, expected, NARROW_ROWS * row_bytes);
+    OK(emb_get(table, ids, NARROW_ROWS, memset(rows, 0, NARROW_ROWS * row_bytes), EMB_F32));
+    assert_memory_equal(rows, expected, NARROW_ROWS * row_bytes);
+
+    int64_t found[NARROW_ROWS];
+    uint64_t cursor = 0;
+    size_t count, total = 0;
+    do {
+        OK(emb_scan(table, &cursor, 200, found, rows, EMB_F32, &count));
+        for (size_t i = 0; i < count; i++, total++)
+            assert_memory_equal(rows + i * NARROW_DIM, expected + found[i] * row_bytes, row_bytes);
+    } while (cursor);
+    assert_int_equal(total, NARROW_ROWS);
+    emb_response_free(response);
+}
+
+CASE(narrow_rows_are_widened_exactly_whatever_is_swapped_in)
+{
+    const emb_dtype dtypes[] = {EMB_Q8, EMB_F16, EMB_BF16, EMB_I8, EMB_F32};
+    emb_table_handle *tables[COUNT_OF(dtypes)];
+    create("t", 1);
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
+        swap_in(NARROW_DIM, dtypes[i]);
+        OK(emb_open(client, "t", &tables[i]));
+        for (size_t older = i + 1; older-- > 0;)
+            assert_reads_as_the_server_widens(tables[older]);
+    }
+}
+
+CASE(rows_of_another_dim_are_not_taken_for_narrow_ones)
+{
+    emb_table_handle *table;
+    float *rows = array_of(NARROW_VALUES, sizeof *rows);
+    int64_t *ids = ids_below(NARROW_ROWS);
+    size_t count;
+    create("t", 1);
+    swap_in(NARROW_DIM, EMB_F16);
+    OK(emb_open(client, "t", &table));
+    for (int turn = 0; turn < 2; turn++) {
+        swap_in(turn ? NARROW_DIM * 2 : NARROW_DIM / 2, turn ? EMB_F16 : EMB_F32);
+        FAILS(emb_get(table, ids, 1, rows, EMB_F32), EMB_ERR, "open it again");
+        FAILS(emb_get(table, ids, NARROW_ROWS, rows, EMB_F32), EMB_ERR, "open it again");
+        FAILS(emb_scan(table, &(uint64_t){0}, NARROW_ROWS, ids, rows, EMB_F32, &count), EMB_ERR,
+              "open it again");
+    }
+}
+
 CASE(a_read_sees_the_writes_still_in_flight)
 {
     emb_table_handle *table = create("t", 1);

@@ -56,6 +56,19 @@ def test_rows_are_read_and_written_as_on_one_server(spread, single, rng):
     np.testing.assert_equal(list(results(spread)), list(results(single)))
 
 
+@pytest.mark.parametrize("odd_one", [0, 2])
+def test_partitions_of_two_dtypes_read_as_one_table(spread, cluster, odd_one):
+    """As in the middle of a swap. Only the f16 ones send their rows as they are stored."""
+    table = spread.create("t", 8, dtype="float16", partitions=3)
+    key = f"{{t:{odd_one}}}"
+    node = holder(cluster, key).client
+    node.delete(key)
+    Table.create(node, key, 8, "PARTITIONS", 3)
+    rows = np.arange(800, dtype=np.float32).reshape(100, 8)
+    table.mset(range(100), rows)
+    np.testing.assert_equal(table.get(range(100), dtype="float32"), rows)
+
+
 @pytest.mark.parametrize("partitions", [1, 7, 64])
 def test_adam_gives_the_bits_of_one_server(spread, single, partitions):
     def train(table):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from redis import ResponseError
 
-from support.table import DTYPES, FLOATS, INTEGERS, Table
+from support.table import DTYPES, FLOATS, INTEGERS, Table, pack
 
 
 def every_finite(dtype):
@@ -89,3 +89,18 @@ def test_merged_vectors_for_16_bit_floats_are_f32_unless_as_says_otherwise(clien
     table.call("MERGE", "BLOB", bytes(8), np.float32([1, 2]).tobytes())
     table.call("MERGE", "BLOB", bytes(8), np.float16([1, 2]).tobytes(), "AS", "f16")
     assert table.get([0]).tolist() == [[2, 4]]
+
+
+def test_accept_gets_the_stored_form_of_that_dtype_only(client):
+    table = Table.create(client, "t", 2, dtype="f16")
+    table.mset([1], [[1.5, -3]])
+    for offered, sent in [("f16", "f16"), ("bf16", "f32")]:
+        options = ("AS", "f32", "ACCEPT", offered, 2)
+        assert table.call("GET", "BLOB", pack([1]), *options) == pack([1.5, -3], sent)
+        assert table.call("PEEK", "BLOB", pack([1]), *options) == pack([1.5, -3], sent)
+        assert table.call("SCAN", 0, "BLOB", *options)[2] == pack([1.5, -3], sent)
+    with pytest.raises(ResponseError, match="expected a table of dim 4, got one of dim 2"):
+        table.call("GET", "BLOB", pack([2]), "ACCEPT", "f16", 4)
+    with pytest.raises(ResponseError, match="ACCEPT needs BLOB"):
+        table.call("GET", 2, "ACCEPT", "f16", 2)
+    assert table.count() == 1

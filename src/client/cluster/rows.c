@@ -48,11 +48,35 @@ static emb_status plan_ids(emb_split *split)
     return EMB_OK;
 }
 
+/* In the middle of a swap, only some partitions may have the dtype that ACCEPT names. Their rows
+ * get the form of the others'. */
+static emb_status widen_share(emb_split *split, size_t count, size_t item_bytes, emb_bytes *items)
+{
+    size_t at = emb_split_option(split, EMB_IDS_AT + 1, "ACCEPT");
+    if (!at || at + 1 == split->word_count)
+        return emb_split_mismatch(split);
+    emb_dtype from;
+    emb_dtype to = EMB_F32;
+    int64_t dim;
+    EMB_TRY(emb_dtype_parse(split->words[at], &from, split->error));
+    EMB_TRY(emb_integer_parse(split->words[at + 1], 1, EMB_MAX_DIM, &dim, split->error));
+    EMB_TRY(emb_rows_dtype(split, EMB_IDS_AT + 1, &to));
+    if (items->size != count * emb_row_bytes(from, dim) || item_bytes != emb_row_bytes(to, dim))
+        return emb_split_mismatch(split);
+    emb_matrix rows = {items->data, from, count, dim};
+    char *wide = emb_split_take(split, count, item_bytes);
+    *items = (emb_bytes){wide, count * item_bytes};
+    return wide ? emb_matrix_convert(rows, to, EMB_FRACTIONS_ROUNDED, wide, split->error) : EMB_OOM;
+}
+
 static emb_status join_lookup(emb_split *split)
 {
     const emb_errand *errands = split->fanout.errands;
-    size_t item_bytes =
-        emb_errand_blob(errands).size / EMB_MAX(share_count(split, errands->partition), 1);
+    size_t item_bytes = 0;
+    for (const emb_errand *errand = errands; errand < errands + split->fanout.count; errand++) {
+        size_t count = EMB_MAX(share_count(split, errand->partition), 1);
+        item_bytes = EMB_MAX(item_bytes, emb_errand_blob(errand).size / count);
+    }
     char *out = emb_split_open_blob(split, split->deal.count * item_bytes);
     if (!out)
         return EMB_OOM;
@@ -60,8 +84,10 @@ static emb_status join_lookup(emb_split *split)
         emb_bytes items = emb_errand_blob(errand);
         size_t count = share_count(split, errand->partition);
         const uint32_t *positions = split->deal.positions + split->deal.starts[errand->partition];
-        if (!items.data || items.size != count * item_bytes)
+        if (!items.data)
             return emb_split_mismatch(split);
+        if (items.size != count * item_bytes)
+            EMB_TRY(widen_share(split, count, item_bytes, &items));
         for (size_t i = 0; i < count; i++)
             memcpy(out + positions[i] * item_bytes, items.data + i * item_bytes, item_bytes);
     }
@@ -178,14 +204,15 @@ static emb_status plan_fill(emb_split *split)
     enum { IDS_AT = 2 };
     emb_draft draft;
     emb_bytes columns[EMB_MOST_SPLIT_WORDS];
+    const size_t word_count = split->word_count;
     split->request->repeatable = true;
     EMB_TRY(emb_rows_begin(split, IDS_AT, &draft));
-    for (size_t at = IDS_AT; at < split->word_count; at++)
+    for (size_t at = IDS_AT; at < word_count; at++)
         EMB_TRY(emb_deal_items(split, at, &columns[at]));
     for (size_t partition = 0; partition < split->partitions; partition++) {
         if (!emb_rows_involve(split, partition))
             continue;
-        for (size_t at = IDS_AT; at < split->word_count; at++)
+        for (size_t at = IDS_AT; at < word_count; at++)
             draft.words[at] = emb_deal_share(&split->deal, columns[at], partition);
         EMB_TRY(emb_split_add_checked(split, partition, &draft, NULL));
     }

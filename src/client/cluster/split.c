@@ -29,7 +29,8 @@ size_t emb_split_option(const emb_split *split, size_t first, const char *keywor
         emb_bytes word = split->words[at++];
         if (emb_bytes_is(word, keyword))
             return at;
-        at += emb_bytes_is(word, "ONCE") ? 2 : !emb_bytes_is(word, "PEEK");
+        bool takes_two = emb_bytes_is(word, "ONCE") || emb_bytes_is(word, "ACCEPT");
+        at += takes_two ? 2 : !emb_bytes_is(word, "PEEK");
     }
     return 0;
 }

@@ -21,9 +21,9 @@ SIZES: dict[str, tuple[float, float, str]] = {
     "most_rows": (50_000_000, 2_000_000, "rows in the largest table of survey and growth"),
     "batch": (4096, 4096, "ids in a batch"),
     "rounds": (5, 3, "turns for each contender"),
-    "seconds": (0.1, 0.05, "the length of a turn"),
+    "seconds": (0.06, 0.04, "the length of a turn"),
     "long_rounds": (3, 1, "turns where the disk is involved, and in the survey"),
-    "long_seconds": (2.0, 0.5, "the length of a turn of logged writes"),
+    "long_seconds": (1.5, 0.5, "the length of a turn of logged writes"),
 }
 
 

@@ -26,7 +26,7 @@ HEAT_CLIENTS = 16
 # Within this factor of its target, a cell gets so many times the rounds.
 CLOSE, CLOSE_ROUNDS = 1.4, 3
 # A cell of slow calls starts no further round once they have taken as long as so many turns.
-CELL_TURNS = 5
+CELL_TURNS = 8
 # Roughly, for a key and for a value as text.
 KEY_BYTES, TEXT_BYTES = 64, 11
 ON_UNIX_SOCKET = ("unix", "shm", "pytorch")
@@ -92,7 +92,7 @@ def _job(
     }
     flags += tuple(flag for flag, is_wanted in wanted.items() if is_wanted)
     address = server.unix_address if cell.interface in ON_UNIX_SOCKET else server.address
-    seconds = ground.settings.seconds / 3
+    seconds = ground.settings.seconds / 2
     return Job(
         server.name, store, operation, address, server, cell.batch, flags=flags, seconds=seconds
     )
@@ -142,7 +142,7 @@ def _fastest_peers(ground: Ground, cell: Cell) -> list[Redis]:
     batch = min(cell.batch, HEAT_VALUES // (max(cell.site.dim, 32) * cell.site.tables) or 1)
     small = replace(cell, batch=batch, clients=min(cell.clients, HEAT_CLIENTS))
     jobs = _peer_jobs(ground, small, peers, HEAT_BYTES)
-    heat = [replace(job, seconds=ground.settings.seconds / 10) for job in jobs]
+    heat = [replace(job, seconds=ground.settings.seconds / 6) for job in jobs]
     rates = dict(zip(peers, race(ground, heat, 1).values(), strict=True))
     return sorted(peers, key=rates.__getitem__, reverse=True)
 

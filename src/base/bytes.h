@@ -50,6 +50,9 @@ static inline bool emb_bytes_equal(emb_bytes one, emb_bytes other)
 /* Whether `text` is `keyword`, in any case. */
 static inline bool emb_bytes_is(emb_bytes text, const char *keyword)
 {
+    /* Most words differ at once, whatever their case. */
+    if (text.size && (text.data[0] | ' ') != (keyword[0] | ' '))
+        return false;
     return text.size == strlen(keyword) && strncasecmp(text.data, keyword, text.size) == 0;
 }
 

@@ -12,7 +12,9 @@
 
 enum {
     READ_BYTES = 16 << 10,
-    MOST_READ_BYTES = 2 << 20, /* in one turn, so that the loop's other clients get theirs */
+    /* To move more than this, a thread first lets its event loop go. */
+    LONG_BYTES = 2 << 20,
+    MOST_READ_BYTES = LONG_BYTES,
     /* With this much unsent, a client's requests wait. They are still read, up to a point, since
      * many clients send a whole pipeline before they read any of it. */
     PAUSE_BYTES = 256 << 10,
@@ -241,6 +243,9 @@ static void take_requests(emb_connection *connection, emb_session *session, bool
 {
     /* The first read shows how much room the request needs, and a second can then fill it. */
     for (int reads = 0; reads < 3 && !connection->awaited_position; reads++) {
+        if (connection->parser.known_bytes > LONG_BYTES ||
+            emb_buffer_size(&connection->output.buffer) > LONG_BYTES)
+            emb_session_will_block(session);
         bool filled = emb_connection_wants_input(connection) && receive(connection, session);
         if (connection->stage == EMB_STAGE_OPEN)
             run_requests(connection, session, others_wait);

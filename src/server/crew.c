@@ -10,6 +10,9 @@
 /* With more commands than this blocked at once, the next one holds its loop up. */
 enum { MOST_WORKERS = 512, IDLE_US = 10000000 };
 
+/* When there are more busy threads than CPUs, small requests go ahead of long commands. */
+enum { LOOP_TURN_US = 500, WORKER_TURN_US = 10000 };
+
 struct emb_crew {
     emb_server *server;
     size_t loop_count;
@@ -60,8 +63,11 @@ static void will_block(emb_session *session)
     if (!self->loop)
         return;
     emb_loop_let_go(self->connection);
+    emb_host_ask_for_turns(WORKER_TURN_US);
     if (find_thread_for(self->crew, self->loop) == 0)
         self->loop = NULL;
+    else
+        emb_host_ask_for_turns(LOOP_TURN_US);
 }
 
 /* Returns once the loop has been handed on, or the server stops. */
@@ -101,10 +107,12 @@ static void *work(void *context)
     emb_crew *crew = context;
     hand self = {.session = emb_server_session(crew->server), .crew = crew};
     self.session.will_block = will_block;
+    emb_host_ask_for_turns(LOOP_TURN_US);
     pthread_mutex_lock(&crew->lock);
     while ((self.loop = await_vacancy(crew))) {
         pthread_mutex_unlock(&crew->lock);
         run_loop(&self);
+        emb_host_ask_for_turns(LOOP_TURN_US);
         pthread_mutex_lock(&crew->lock);
         crew->spare_count++;
     }

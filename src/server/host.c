@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -78,6 +79,23 @@ int64_t emb_host_cpus(void)
 int64_t emb_host_memory_bytes(void)
 {
     return lowest(memory_limit, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+}
+
+void emb_host_ask_for_turns(int64_t turn_us)
+{
+    /* The kernel's struct sched_attr, whose header clashes with older versions of <sched.h>. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime_ns = (uint64_t)turn_us * 1000;
+    (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 int64_t emb_host_resident_bytes(void)

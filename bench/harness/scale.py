@@ -77,12 +77,20 @@ def crowded(lab: Lab) -> Iterator[Row]:
         yield row_of("merge", " to another server", plain, logged)
 
 
-def _grow(lab: Lab, server: Embstore, rows: int) -> tuple[float, float]:
-    """Gives the rows a second of a fill, and the longest that any request took, in ms."""
+def _grow(lab: Lab, server: Embstore, rows: int) -> tuple[float, dict[str, float]]:
+    """Gives the rows a second of a fill, and the longest that each kind of request took, in µs."""
     with _bystanders(lab, server, min(FIRST_ROWS, rows)) as turns:
         fill = lab.fill(server, rows)
     note(f"dim {lab.dim}, {rows:,} rows: the fill {fill}, the lookups {turns}")
-    return fill["rows_per_second"], max(turn["longest_us"] for turn in (fill, *turns)) / 1e3
+    return fill["rows_per_second"], {
+        "batch of the fill": fill["longest_us"],
+        "lookup meanwhile": max(turn["longest_us"] for turn in turns),
+    }
+
+
+def _delays(lab: Lab, longest_us: dict[str, float], remark: str = "") -> Iterator[Row]:
+    for kind, delay_us in longest_us.items():
+        yield Row(f"The longest {kind}{remark}", lab.dim, "ms", delay_us / 1e3, Target(most=20))
 
 
 def _costs(lab: Lab, servers: dict[int, Embstore], fill_rates: list[float]) -> Iterator[Row]:
@@ -108,13 +116,12 @@ def growth(lab: Lab) -> Iterator[Row]:
     longest that any request took while `EMB.MSET` filled it: a batch of the fill, or one of the
     small lookups that other clients sent every millisecond."""
     most = lab.settings.most_rows
-    name = f"Longest request while filling to {most:,} rows"
     with ExitStack() as stack:
         first_rows = min(FIRST_ROWS, most // 10)
         sizes = most // 10, most
         servers = {rows: stack.enter_context(lab.own_embstore(first_rows)) for rows in sizes}
         fills = [_grow(lab, server, rows) for rows, server in servers.items()]
         yield from _costs(lab, servers, [rate for rate, _ in fills])
-        yield Row(name, lab.dim, "ms", fills[-1][1], Target(most=20))
+        yield from _delays(lab, fills[-1][1])
     with lab.own_embstore(min(FIRST_ROWS, most), logged=True) as server:
-        yield Row(f"{name}, log on", lab.dim, "ms", _grow(lab, server, most)[1], Target(most=20))
+        yield from _delays(lab, _grow(lab, server, most)[1], ", log on")

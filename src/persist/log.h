@@ -75,6 +75,9 @@ emb_status emb_log_open(emb_log *log, const char *path, uint64_t number, uint64_
  * seal after it. */
 emb_status emb_log_append(emb_log *log, const emb_frame *frame, bool may_hold, emb_error *error);
 
+/* Whether that would first reserve more of the disk, which can wait for the file system. */
+bool emb_log_lacks_room(const emb_log *log, const emb_frame *frame);
+
 /* Hands the held frames to the kernel. */
 emb_status emb_log_flush(emb_log *log, emb_error *error);
 

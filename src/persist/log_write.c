@@ -5,7 +5,7 @@
 #include "persist/snapshot.h"
 
 #define LEAST_RESERVE_BYTES (1 * EMB_MIB)
-#define MOST_RESERVE_BYTES (64 * EMB_MIB)
+#define MOST_RESERVE_BYTES (8 * EMB_MIB) /* ext4 can take a millisecond for every five */
 #define UNCACHE_UNIT_BYTES (2 * EMB_MIB)
 
 /* Beyond this, a copy costs more than a write saves. */
@@ -74,10 +74,24 @@ emb_status emb_log_open(emb_log *log, const char *path, uint64_t number, uint64_
     return error->code;
 }
 
+static uint64_t end_of(const emb_log *log, const emb_frame *frame)
+{
+    return log->bytes + log->held_bytes + sizeof frame->head + frame->payload.bytes;
+}
+
+/* A commit and a seal may follow. */
+static uint64_t room_for(const emb_log *log, const emb_frame *frame)
+{
+    return end_of(log, frame) + 2 * sizeof frame->head;
+}
+
+bool emb_log_lacks_room(const emb_log *log, const emb_frame *frame)
+{
+    return frame->payload.bytes > 0 && room_for(log, frame) > log->reserved_bytes;
+}
+
 static emb_status make_room(emb_log *log, uint64_t end, emb_error *error)
 {
-    if (end <= log->reserved_bytes)
-        return EMB_OK;
     uint64_t from = log->reserved_bytes;
     uint64_t ahead = EMB_MIN(EMB_MAX(log->bytes, LEAST_RESERVE_BYTES), MOST_RESERVE_BYTES);
     if (emb_file_reserve(&log->file, from, end + ahead - from, error) == EMB_OK)
@@ -106,9 +120,9 @@ emb_status emb_log_append(emb_log *log, const emb_frame *frame, bool may_hold, e
     const emb_encoded *payload = &frame->payload;
     if (log->torn)
         return emb_fail(error, EMB_IO, "%s: an earlier write failed", log->file.path);
-    uint64_t end = log->bytes + log->held_bytes + sizeof frame->head + payload->bytes;
-    if (payload->bytes > 0)
-        EMB_TRY(make_room(log, end + 2 * sizeof frame->head, error));
+    uint64_t end = end_of(log, frame);
+    if (emb_log_lacks_room(log, frame))
+        EMB_TRY(make_room(log, room_for(log, frame), error));
     struct iovec pieces[2 + EMB_COUNT_OF(payload->pieces)];
     size_t count = 2 + payload->piece_count;
     pieces[1] = (struct iovec){(void *)&frame->head, sizeof frame->head};

@@ -74,6 +74,8 @@ static emb_status log_frame(emb_logger *logger, emb_session *session, emb_frame_
         emb_frame_make(&frame, kind, record);
     bool may_hold = session->more_follows || kind == EMB_FRAME_STEP;
     emb_session_lock(session, &logger->lock);
+    if (logs && emb_log_lacks_room(logger->current, &frame))
+        emb_session_will_block(session);
     emb_status status = !takes_writes(logger) ? refuse(logger, &session->error)
                         : logs                ? add_frame(logger, &frame, may_hold, &session->error)
                                               : EMB_OK;

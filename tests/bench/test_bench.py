@@ -40,7 +40,7 @@ def test_every_suite_prints_its_table_and_leaves_nothing_behind(tmp_path_factory
         "shm": 4,
         "large": 4,
         "crowded": 5,
-        "growth": 7,
+        "growth": 9,
         "pool": 4,
         "push": 10,
         "memory": 2,

@@ -129,6 +129,24 @@ def test_always_holds_replies_until_a_sync_that_the_waiters_share(new_disk):
 
 
 @pytest.mark.concurrent
+def test_a_write_that_waits_for_disk_space_holds_up_no_reader(new_disk):
+    disk = new_disk("--threads", 1)
+    server = disk.server.start()
+    table = Table.create(server.client(), "t", 1, dtype="i64")
+    server.client().save()  # a new log has no space reserved
+    disk.rule(HOLD, "reserve")
+    writer = server.raw()
+    try:
+        writer.send(encode("EMB.MERGE", "t", 1, "[5]"))
+        wait_until(lambda: disk.matched)
+        assert table.peek([1]).tolist() == [[0]]
+    finally:
+        disk.mend()
+    assert writer.read() == "OK"
+    assert table.peek([1]).tolist() == [[5]]
+
+
+@pytest.mark.concurrent
 def test_everysec_makes_writers_wait_once_syncing_falls_behind(new_disk):
     disk = new_disk()
     server = disk.server.start()

@@ -46,6 +46,21 @@ static emb_status read_recipe(emb_remote *source, const char *name, emb_row_reci
     return EMB_OK;
 }
 
+/* Makes the mirror new. The target's table stays as it is. */
+static void start_over(emb_mirror *self, emb_route *route)
+{
+    /* If this fails, the connection has gone, and the table with it. */
+    if (self->staged[0])
+        (void)emb_drop(route->target.client, self->staged, NULL);
+    emb_table_close(self->from);
+    emb_table_close(self->to);
+    self->from = self->to = NULL;
+    self->staged[0] = '\0';
+    self->cursor = (emb_cursor){0};
+    self->phase = EMB_PHASE_NEW;
+    self->is_current = false;
+}
+
 static emb_status resync(emb_route *route, const char *why)
 {
     return emb_fail(route->target.error, EMB_RESYNC, "%s", why);
@@ -56,10 +71,10 @@ static emb_status on_target(emb_mirror *self, emb_route *route, emb_status statu
 {
     if (status == EMB_OK)
         return EMB_OK;
-    self->lacks_room = status == EMB_OOM;
+    self->lacks_room = status == EMB_OOM || status == EMB_MISCONF;
     /* A target that has refused a page has even less room for a second copy. */
-    if (self->phase != EMB_PHASE_LIVE || (status != EMB_OOM && status != EMB_MISCONF))
-        emb_mirror_reset(self, route);
+    if (self->phase != EMB_PHASE_LIVE || !self->lacks_room)
+        start_over(self, route);
     if (status == EMB_NOTABLE)
         return resync(route, "its copy on the target is gone");
     return emb_error_prefix(route->target.error, "the target");
@@ -70,7 +85,7 @@ static emb_status on_source(emb_mirror *self, emb_route *route, emb_status statu
     if (status == EMB_OK)
         return EMB_OK;
     if (status == EMB_RESYNC || status == EMB_NOTABLE)
-        emb_mirror_reset(self, route);
+        start_over(self, route);
     return emb_error_prefix(route->source.error, "the source");
 }
 
@@ -145,7 +160,7 @@ static emb_status begin(emb_mirror *self, emb_route *route)
     emb_remote *source = &route->source;
     emb_head head = {.has_seed = true};
     int64_t before = 0, after = 0;
-    emb_mirror_reset(self, route);
+    start_over(self, route);
     self->read_at_us = emb_clock_us();
     EMB_TRY(on_source(self, route, instance_of(source, self->name, &before)));
     EMB_TRY(on_source(self, route, read_recipe(source, self->name, &head.recipe)));
@@ -164,7 +179,7 @@ static emb_status begin(emb_mirror *self, emb_route *route)
         checked = instance_of(source, self->name, &after);
     bool is_same = before == after && recipe.init.kind == head.recipe.init.kind;
     if (checked != EMB_OK || !is_same || status != EMB_OK)
-        emb_mirror_reset(self, route);
+        start_over(self, route);
     EMB_TRY(on_source(self, route, checked));
     *source->error = cause;
     return is_same ? status : resync(route, "it was replaced or altered on the source");
@@ -180,7 +195,7 @@ static emb_status check_target(emb_mirror *self, emb_route *route)
     EMB_TRY(on_target(self, route, status));
     if (instance == self->instance)
         return EMB_OK;
-    emb_mirror_reset(self, route);
+    start_over(self, route);
     return resync(route, "the target has restarted, or its table was replaced");
 }
 
@@ -238,22 +253,8 @@ emb_status emb_mirrors_swap_in(emb_mirror *mirrors, size_t count, emb_route *rou
             each->phase = EMB_PHASE_LIVE;
             each->current_at_us = each->read_at_us;
         } else if (each->phase == EMB_PHASE_COPIED) {
-            emb_mirror_reset(each, route);
+            start_over(each, route);
         }
     }
     return status == EMB_OK ? EMB_OK : emb_error_prefix(error, "the target");
-}
-
-void emb_mirror_reset(emb_mirror *self, emb_route *route)
-{
-    /* If this fails, the connection has gone, and the table with it. */
-    if (self->staged[0])
-        (void)emb_drop(route->target.client, self->staged, NULL);
-    emb_table_close(self->from);
-    emb_table_close(self->to);
-    self->from = self->to = NULL;
-    self->staged[0] = '\0';
-    self->cursor = (emb_cursor){0};
-    self->phase = EMB_PHASE_NEW;
-    self->is_current = false;
 }

@@ -27,7 +27,9 @@ typedef struct emb_mirror {
     emb_phase phase;
     bool is_current;       /* the last page was up to date */
     bool is_missing;       /* the source has no such table */
-    bool lacks_room;       /* its last turn ended as the target had no memory for it */
+    bool lacks_room;       /* its last turn ended as the target had no memory or disk for it */
+    int64_t rest_us;       /* the pause after its last copy that did not fit; 0 once one has */
+    int64_t rest_ends_us;  /* it gets no turn before this time */
     int64_t read_at_us;    /* the copy has all that the source had at this time */
     int64_t current_at_us; /* and the target's readers see all that it had at this one */
     int64_t instance;      /* of the live table on the target */
@@ -41,8 +43,5 @@ emb_status emb_mirror_advance(emb_mirror *self, emb_route *route);
 
 /* Swaps in the list's `count` complete copies together. They are then live, or else new. */
 emb_status emb_mirrors_swap_in(emb_mirror *mirrors, size_t count, emb_route *route);
-
-/* Makes the mirror new. The target's table stays as it is. */
-void emb_mirror_reset(emb_mirror *self, emb_route *route);
 
 #endif

@@ -9,7 +9,8 @@
 #include "cli/mirror.h"
 #include "cli/terminal.h"
 
-enum { SECOND_US = 1000 * 1000, IDLE_US = 50 * 1000, RETRY_US = 200 * 1000 };
+enum { SECOND_US = 1000 * 1000, IDLE_US = 50 * 1000 };
+enum { RETRY_US = 200 * 1000, LONGEST_REST_US = 60 * SECOND_US };
 
 typedef struct syncer {
     const char *from_url, *to_url;
@@ -76,11 +77,23 @@ static void report(syncer *self)
     self->worst_lag_us = 0;
 }
 
+/* A copy that does not fit is thrown away, after the target has logged all the pages that did. */
+static void plan_rest(emb_mirror *mirror)
+{
+    if (mirror->phase == EMB_PHASE_LIVE) {
+        mirror->rest_us = 0;
+    } else if (mirror->lacks_room) {
+        mirror->rest_us = EMB_MIN(EMB_MAX(2 * mirror->rest_us, RETRY_US), LONGEST_REST_US);
+        mirror->rest_ends_us = emb_clock_us() + mirror->rest_us;
+    }
+}
+
 static emb_status take_turn(syncer *self, emb_mirror *mirror)
 {
     emb_quoted name = emb_quote(emb_bytes_of(mirror->name));
     int64_t was_current_us = mirror->current_at_us;
     emb_status status = emb_mirror_advance(mirror, &self->route);
+    plan_rest(mirror);
     if (status == EMB_NOTABLE && (self->follows || self->takes_all)) {
         if (!mirror->is_missing && !self->prunes)
             emb_job_note(&self->job, "%s is not on the source; --prune would drop it on the target",
@@ -131,8 +144,14 @@ static emb_status run_round(syncer *self, bool *is_live, bool *is_idle)
     size_t copied = 0;
     bool is_ready = true;
     bool is_current = true;
+    bool one_rests = false;
     emb_error shortage = {0};
     for (emb_mirror *mirror = self->mirrors; mirror; mirror = mirror->next) {
+        if (emb_clock_us() < mirror->rest_ends_us) {
+            one_rests = true;
+            is_ready = false;
+            continue;
+        }
         bool was_new = mirror->phase == EMB_PHASE_NEW;
         bool was_missing = mirror->is_missing;
         emb_status status = take_turn(self, mirror);
@@ -156,7 +175,7 @@ static emb_status run_round(syncer *self, bool *is_live, bool *is_idle)
     if (is_ready)
         EMB_TRY(clear_up_missing(self));
     *is_live = is_ready;
-    *is_idle = is_ready && is_current;
+    *is_idle = (is_ready || one_rests) && is_current;
     *self->job.error = shortage;
     return shortage.code;
 }

@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 from contextlib import suppress
 
 import numpy as np
@@ -167,6 +168,29 @@ def test_a_table_that_does_not_fit_holds_up_no_other(sync, client, is_swapped):
     small.mset([1], [[2]])
     copy = small.via(sync.target.client())
     wait_until(lambda: copy.contents() == small.contents())
+
+
+def test_a_copy_that_does_not_fit_is_tried_ever_less_often(sync, client):
+    sync.target.restart("--maxmemory", "8mb")
+    Table.create(client, "t", 256).get(np.arange(10_000))
+    begun = []
+
+    def watch(request):
+        if b"EMB.STAGE" in request:
+            begun.append(time.monotonic())
+        yield request
+
+    with Proxy(sync.target) as proxy:
+        proxy.requests = watch
+        sync.follow("--to", proxy.address)
+        try:
+            wait_until(lambda: len(begun) >= 4)
+            client.execute_command("EMB.DEL", "t", *range(100, 10_000))
+            sync.settle()
+        finally:
+            sync.process.terminate()
+            sync.process.wait(TIMEOUT_S)
+    assert (np.diff(begun[:4]) >= [0.2, 0.4, 0.8]).all()
 
 
 def test_it_waits_for_a_server_that_has_too_many_clients(sync, table):

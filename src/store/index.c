@@ -259,22 +259,33 @@ emb_status emb_index_reserve(emb_table *table, size_t extra, emb_error *error)
     return status;
 }
 
+/* Counts an id in or out wherever its insert may put it. False if one of those had no room. */
+static inline bool shift_loads(emb_table *table, uint64_t hash, int change)
+{
+    const emb_shape *shape = &table->lens.shape;
+    emb_home home = emb_home_of(shape, hash);
+    bool had_room = !is_full(table, home);
+    *load_of(table, home) += change;
+    if (table->index.copied_count && home.index == &shape->index &&
+        home.position >> EMB_SEGMENT_SHIFT == shape->moved_segments) {
+        home = emb_home_in(&shape->next_index, hash);
+        had_room &= !is_full(table, home);
+        *load_of(table, home) += change;
+    }
+    return had_room;
+}
+
 emb_status emb_index_check_room(emb_table *table, const uint64_t *hashes, const emb_hit *hits,
                                 size_t count, emb_error *error)
 {
-    size_t counted = 0;
-    for (; counted < count; counted++) {
-        if (hits[counted].row)
-            continue;
-        emb_home home = emb_home_of(&table->lens.shape, hashes[counted]);
-        if (is_full(table, home))
-            break;
-        ++*load_of(table, home);
-    }
-    for (size_t i = 0; i < counted; i++)
+    bool has_room = true;
+    for (size_t i = 0; i < count; i++)
         if (!hits[i].row)
-            --*load_of(table, emb_home_of(&table->lens.shape, hashes[i]));
-    return counted == count ? EMB_OK : uneven(error);
+            has_room &= shift_loads(table, hashes[i], 1);
+    for (size_t i = 0; i < count; i++)
+        if (!hits[i].row)
+            (void)shift_loads(table, hashes[i], -1);
+    return has_room ? EMB_OK : uneven(error);
 }
 
 emb_status emb_index_init(emb_table *table, emb_error *error)

@@ -229,23 +229,55 @@ static void test_a_version_that_wraps_around_moves_the_generation(void **state)
     assert_int_equal(w->table->descriptor->generation, generation + 2);
 }
 
+/* The next `count` ids after `*last` whose hashes lie between two thousandths of their range. */
+static void choose_ids(const world *w, int64_t *last, uint64_t from, uint64_t to, int64_t *ids,
+                       size_t count)
+{
+    for (size_t found = 0; found < count;) {
+        uint64_t hash;
+        ids[found] = ++*last;
+        emb_hash_ids((emb_ids){last, 1}, w->table->lens.shape.hash_seed, &hash);
+        found += emb_scale_down(hash, 1000) - from < to - from;
+    }
+}
+
+static emb_status touch(world *w, const int64_t *ids, size_t count)
+{
+    emb_record record = {.kind = EMB_RECORD_TOUCH,
+                         .parts[EMB_PART_IDS] = {(const char *)ids, count * sizeof *ids}};
+    int64_t result;
+    return emb_table_write(&w->session, w->table, &record, &result);
+}
+
 static void test_ids_chosen_to_fill_one_segment_are_refused(void **state)
 {
     enum { CHOSEN = EMB_SEGMENT_BUCKETS * EMB_BUCKET_SLOTS + 1 };
     static int64_t ids[CHOSEN];
     world *w = *state;
-    int64_t id = 0;
-    for (size_t count = 0; count < CHOSEN; id++) {
-        uint64_t hash;
-        emb_hash_ids((emb_ids){&id, 1}, w->table->lens.shape.hash_seed, &hash);
-        ids[count] = id;
-        count += hash < UINT64_MAX / 4;
-    }
-    emb_record record = {.kind = EMB_RECORD_TOUCH,
-                         .parts[EMB_PART_IDS] = {(char *)ids, sizeof ids}};
-    assert_int_equal(emb_table_write(&w->session, w->table, &record, &id), EMB_OOM);
+    choose_ids(w, &(int64_t){0}, 0, 250, ids, CHOSEN);
+    assert_int_equal(touch(w, ids, CHOSEN), EMB_OOM);
     write_any(w, KEYS);
     assert_matches_model(w, KEYS);
+}
+
+/* From three segments to five. The second new one takes ids from 200 to 333 thousandths directly,
+ * once the first old one has moved, and those up to 400 as copies. */
+static void test_a_segment_that_copies_would_fill_takes_no_batch(void **state)
+{
+    enum { DIRECT = 310000, ELSEWHERE = 412000, HALF = 10000 };
+    static int64_t ids[ELSEWHERE];
+    world *w = *state;
+    int64_t last = 0;
+    choose_ids(w, &last, 200, 333, ids, DIRECT);
+    assert_int_equal(touch(w, ids, DIRECT), EMB_OK);
+    choose_ids(w, &last, 400, 1000, ids, ELSEWHERE);
+    assert_int_equal(touch(w, ids, ELSEWHERE), EMB_OK);
+    choose_ids(w, &last, 334, 400, ids, HALF);
+    choose_ids(w, &last, 200, 333, ids + HALF, HALF);
+    assert_int_equal(touch(w, ids, 2 * (size_t)HALF), EMB_OOM);
+    assert_int_equal(w->table->lens.shape.moved_segments, 1);
+    assert_int_equal(emb_table_counter(w->table, EMB_COUNT_ROWS), DIRECT + ELSEWHERE);
+    assert_int_equal(touch(w, ids, HALF), EMB_OK);
 }
 
 /* Such a record would stop the next start, which finds no table for it. */
@@ -275,6 +307,7 @@ int main(void)
         TEST(test_an_image_holds_the_rows_of_its_cut_whatever_fails),
         TEST(test_a_version_that_wraps_around_moves_the_generation),
         TEST(test_ids_chosen_to_fill_one_segment_are_refused),
+        TEST(test_a_segment_that_copies_would_fill_takes_no_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

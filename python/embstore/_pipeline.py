@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ._client import Client
-from ._errors import Error
+from ._errors import ConnectionFailedError, Error, TimedOutError
 from ._library import ffi, lib
 from ._rows import Rows
 from ._session import Session
@@ -19,6 +19,7 @@ _SUBMITTERS = {
     if name.startswith("emb_submit_")
 }
 _PENDING = ffi.typeof("emb_pending *[]")
+_UNANSWERED = ConnectionFailedError, TimedOutError
 
 
 class _Request(NamedTuple):
@@ -64,12 +65,16 @@ class _Recorder(Rows, Training):
 
 def _exchange(client: Client, requests: list[_Request]) -> dict[int, Error]:
     """Gives the failures by their places."""
-    failures = {}
+    failures: dict[int, Error] = {}
     pending = ffi.new(_PENDING, len(requests))
     lib.emb_cork(client.pointer)
     for place, (submit, arguments, _) in enumerate(requests):
         try:
             client.check(submit(*arguments, pending + place))
+        except _UNANSWERED as error:
+            # Each of the rest would wait as long again.
+            failures |= dict.fromkeys(range(place, len(requests)), error)
+            break
         except Error as error:
             failures[place] = error
     for place, each in enumerate(pending):
@@ -86,8 +91,8 @@ class Pipelines(Session):
         """Makes calls on rows in one round trip, in order, and gives their results.
 
         A call is a table's method, its arguments, and last a dict of any keywords:
-        (users.push, ids, gradients, {"lr": 0.1}). One that fails does not stop the others.
-        The first failure is then raised, naming all that failed.
+        (users.push, ids, gradients, {"lr": 0.1}). One that is refused does not stop the others.
+        The first failure is then raised, naming all that failed; a lost server comes first.
         """
         with self._client() as client:
             recorder = _Recorder(client)
@@ -102,6 +107,8 @@ class Pipelines(Session):
                 client.close()  # its pending requests point into arrays that are about to go
                 raise
         if failures:
-            first = failures[min(failures)]
+            # A refusal would promise that the calls which it names changed nothing.
+            in_doubt = [place for place in failures if isinstance(failures[place], _UNANSWERED)]
+            first = failures[min(in_doubt or failures)]
             raise type(first)(f"calls {sorted(failures)} of the pipeline failed: {first}")
         return [each[0] if isinstance(each, ffi.CData) else each for each in results]

@@ -61,7 +61,7 @@ class Rows(Handle):
         """Adds `scale` times each of `rows` to its id's row. Duplicate ids add up."""
         ids = as_ids(ids)
         rows = as_rows(rows, (*ids.shape, self.dim))
-        self._call(lib.emb_merge, pointer(IDS, ids), ids.size, *values(rows), scale)
+        self._call(lib.emb_merge, pointer(IDS, ids), ids.size, *values(rows), float(scale))
 
     def delete(self, ids: ArrayLike) -> int:
         """Deletes rows, and says how many existed. This is EMB.DEL."""

@@ -1,6 +1,7 @@
 """Several calls in one round trip."""
 
 import gc
+import time
 
 import numpy as np
 import pytest
@@ -64,6 +65,7 @@ def test_a_mistake_in_any_call_sends_none(server, store, table):
     with embstore.connect(server.address) as other:
         for error, match, calls in [
             (ValueError, "shape", [(table.mset, [1], [[1]])]),
+            (TypeError, "float", [(table.merge, [1], [[1, 2]], {"scale": None})]),
             (TypeError, "a table's method", [(table.info,)]),
             (ValueError, "this store opened", [(other.table("t").get, [1])]),
             (ValueError, "at most 1024", [good] * 1024),
@@ -71,3 +73,16 @@ def test_a_mistake_in_any_call_sends_none(server, store, table):
             with pytest.raises(error, match=match):
                 store.pipeline([good, *calls])
     assert table.info()["rows"] == 0
+
+
+def test_a_lost_server_is_waited_for_once_and_leaves_the_calls_in_doubt(server, table):
+    ids, rows = np.arange(10_000), np.ones((10_000, 2), np.float32)
+    with embstore.connect(server.unix_address, timeout=0.5) as store:
+        table = store.table("t")
+        table.get([1])
+        server.kill()
+        refused = table.merge, [1], [[1, 1]], {"scale": np.inf}
+        began = time.monotonic()
+        with pytest.raises(embstore.ConnectionFailedError, match=r"calls \[0, 1, 2, .*, 100\]"):
+            store.pipeline([refused, *[(table.mset, ids, rows)] * 100])
+        assert time.monotonic() - began < 25  # half of a timeout for each

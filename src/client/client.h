@@ -94,6 +94,11 @@ emb_status emb_pending_await(emb_pending *pending);
 emb_status emb_client_call(emb_client *client, const emb_bytes *words, size_t count,
                            bool repeatable, redisReply **reply);
 
+/* The same, for a command that lists things, and for one that drops a thing if it exists. */
+emb_status emb_client_list(emb_client *client, const emb_bytes *words, size_t count,
+                           emb_response **names);
+emb_status emb_client_drop(emb_client *client, const emb_bytes *words, size_t count, bool *existed);
+
 /* Adds ONCE and its two words to a write, unless the client never resends. `digits` is room for a
  * number. Releases the request on failure. */
 emb_status emb_pending_mark(emb_pending *pending, emb_bytes *words, size_t *count, char *digits);

@@ -47,21 +47,13 @@ emb_status emb_restore_checkpoint(emb_client *client, const char *name)
 emb_status emb_list_checkpoints(emb_client *client, emb_response **names)
 {
     emb_bytes words[] = {EMB_WORD("EMB.CHECKPOINT"), EMB_WORD("LIST")};
-    redisReply *reply = NULL;
-    emb_status status = emb_client_call(client, words, EMB_COUNT_OF(words), true, &reply);
-    *names = (emb_response *)reply;
-    return status;
+    return emb_client_list(client, words, EMB_COUNT_OF(words), names);
 }
 
 emb_status emb_drop_checkpoint(emb_client *client, const char *name, bool *existed)
 {
     emb_bytes words[] = {EMB_WORD("EMB.CHECKPOINT"), EMB_WORD("DROP"), emb_bytes_of(name)};
-    redisReply *reply;
-    EMB_TRY(emb_client_call(client, words, EMB_COUNT_OF(words), false, &reply));
-    if (existed)
-        *existed = reply->integer != 0;
-    freeReplyObject(reply);
-    return EMB_OK;
+    return emb_client_drop(client, words, EMB_COUNT_OF(words), existed);
 }
 
 emb_status emb_swap_in(emb_client *client, const char *const *from, const char *const *to,

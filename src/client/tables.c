@@ -201,23 +201,34 @@ emb_status emb_open(emb_client *client, const char *name, emb_table_handle **tab
     return emb_handle_make(client, emb_bytes_of(name), &stats, table);
 }
 
-emb_status emb_list(emb_client *client, emb_response **names)
+emb_status emb_client_list(emb_client *client, const emb_bytes *words, size_t count,
+                           emb_response **names)
 {
     redisReply *reply = NULL;
-    emb_status status = emb_client_call(client, &EMB_WORD("EMB.LIST"), 1, true, &reply);
+    emb_status status = emb_client_call(client, words, count, true, &reply);
     *names = (emb_response *)reply;
     return status;
+}
+
+emb_status emb_list(emb_client *client, emb_response **names)
+{
+    return emb_client_list(client, &EMB_WORD("EMB.LIST"), 1, names);
+}
+
+emb_status emb_client_drop(emb_client *client, const emb_bytes *words, size_t count, bool *existed)
+{
+    redisReply *reply;
+    EMB_TRY(emb_client_call(client, words, count, false, &reply));
+    if (existed)
+        *existed = reply->integer != 0;
+    freeReplyObject(reply);
+    return EMB_OK;
 }
 
 emb_status emb_drop(emb_client *client, const char *name, bool *existed)
 {
     emb_bytes words[] = {EMB_WORD("EMB.DROP"), emb_bytes_of(name)};
-    redisReply *reply;
-    EMB_TRY(emb_client_call(client, words, EMB_COUNT_OF(words), false, &reply));
-    if (existed)
-        *existed = reply->integer != 0;
-    freeReplyObject(reply);
-    return EMB_OK;
+    return emb_client_drop(client, words, EMB_COUNT_OF(words), existed);
 }
 
 emb_status emb_rename(emb_client *client, const char *from, const char *to, bool replace)

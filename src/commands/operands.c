@@ -1,6 +1,7 @@
 #include "commands/operands.h"
 
 #include "store/query.h"
+#include "store/staging.h"
 #include "tensor/literal.h"
 
 static const emb_param id = {.name = "id", .type = EMB_PARAM_INTEGER};
@@ -60,6 +61,14 @@ void emb_call_expect_work(emb_call *call, size_t rows, size_t dim, bool as_text)
     size_t values_ns = as_text ? dim * TEXT_VALUE_NS : dim / VALUES_PER_NS;
     if (rows * (ROW_NS + values_ns) > LONG_NS)
         emb_session_will_block(call->session);
+}
+
+emb_status emb_call_check_new_name(emb_call *call, emb_bytes name)
+{
+    if (emb_name_is_staged(name))
+        return emb_fail(&call->session->error, EMB_ERR,
+                        "names that begin with '" EMB_STAGED_PREFIX "' are kept for EMB.STAGE");
+    return EMB_OK;
 }
 
 emb_status emb_arg_dtype(emb_call *call, emb_dtype usual, bool as_text, emb_dtype *dtype)
@@ -230,6 +239,14 @@ emb_status emb_call_allow_vectors(emb_call *call, size_t count, emb_dtype dtype,
 {
     return call->reply->ops->allow(call->reply, count * emb_vector_text_bytes(dtype, dim),
                                    &call->session->error);
+}
+
+size_t emb_call_fit_page(emb_call *call, size_t most, size_t item_bytes)
+{
+    emb_error ignored;
+    while (most > 1 && call->reply->ops->allow(call->reply, most * item_bytes, &ignored) != EMB_OK)
+        most /= 2;
+    return most;
 }
 
 emb_status emb_call_reply_vectors(emb_call *call, emb_matrix rows)

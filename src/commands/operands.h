@@ -21,6 +21,9 @@ void *emb_call_take(emb_call *call, size_t count, size_t item_bytes);
 /* Warns the front end if this much work would hold others up. */
 void emb_call_expect_work(emb_call *call, size_t rows, size_t dim, bool as_text);
 
+/* Refuses to give a table a staged table's name, since the next start would drop it. */
+emb_status emb_call_check_new_name(emb_call *call, emb_bytes name);
+
 /* What AS names, or else `usual`. */
 emb_status emb_arg_dtype(emb_call *call, emb_dtype usual, bool as_text, emb_dtype *dtype);
 
@@ -49,6 +52,9 @@ void emb_call_create_missing(emb_call *call, emb_ids ids, const uint8_t *found, 
 
 /* Refuses a reply of `count` text vectors if it could be over the limit. */
 emb_status emb_call_allow_vectors(emb_call *call, size_t count, emb_dtype dtype, size_t dim);
+
+/* Halves a page of `most` items until a reply may hold it, or only one is left. */
+size_t emb_call_fit_page(emb_call *call, size_t most, size_t item_bytes);
 
 /* Makes `rows` a copy in the dtype `to`, unless they are in it. */
 emb_status emb_call_convert(emb_call *call, emb_matrix *rows, emb_dtype to);

@@ -243,8 +243,7 @@ static emb_status scan(emb_call *call)
     size_t row_bytes =
         as_text ? emb_vector_text_bytes(dtype, recipe->dim) : emb_row_bytes(dtype, recipe->dim);
     row_bytes += sizeof(int64_t) + (wants_state ? emb_table_state_bytes(call->table) : 0);
-    while (most > 1 && call->reply->ops->allow(call->reply, most * row_bytes, error) != EMB_OK)
-        most /= 2;
+    most = emb_call_fit_page(call, most, row_bytes);
     emb_call_expect_work(call, most, recipe->dim, as_text);
 
     uint64_t next = (uint64_t)start;

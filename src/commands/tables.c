@@ -4,7 +4,6 @@
 #include "commands/groups.h"
 #include "commands/operands.h"
 #include "store/query.h"
-#include "store/staging.h"
 
 static const emb_param options = {.name = "options", .type = EMB_PARAM_OPTIONS};
 static const emb_param changes = {.name = "an option", .type = EMB_PARAM_ALTERABLE_OPTIONS};
@@ -37,18 +36,9 @@ static emb_status pass_options(emb_call *call, const emb_param *param, options_u
     return emb_reply_ok(call->reply);
 }
 
-/* A table with such a name would be dropped at the next start. */
-static emb_status check_unreserved(emb_call *call, const emb_param *name)
-{
-    if (emb_name_is_staged(emb_arg(call, name)))
-        return emb_fail(&call->session->error, EMB_ERR,
-                        "names that begin with '" EMB_STAGED_PREFIX "' are kept for EMB.STAGE");
-    return EMB_OK;
-}
-
 static emb_status create(emb_call *call)
 {
-    EMB_TRY(check_unreserved(call, &emb_param_table));
+    EMB_TRY(emb_call_check_new_name(call, emb_arg(call, &emb_param_table)));
     return pass_options(call, &options, emb_store_create);
 }
 
@@ -105,7 +95,7 @@ static emb_status drop(emb_call *call)
 
 static emb_status rename_table(emb_call *call)
 {
-    EMB_TRY(check_unreserved(call, &to));
+    EMB_TRY(emb_call_check_new_name(call, emb_arg(call, &to)));
     EMB_TRY(emb_store_rename(call->session, emb_arg(call, &from), emb_arg(call, &to),
                              emb_arg_given(call, &replace)));
     return emb_reply_ok(call->reply);

@@ -7,7 +7,6 @@
 #include "server/registry.h"
 #include "store/changes.h"
 #include "store/query.h"
-#include "store/staging.h"
 #include "store/swap.h"
 #include "tensor/literal.h"
 
@@ -76,8 +75,7 @@ static emb_status changes(emb_call *call)
     size_t id_bytes =
         sizeof(int64_t) + EMB_MAX(row_bytes, emb_row_bytes(recipe->dtype, recipe->dim));
     size_t most = EMB_MIN((size_t)asked, LARGEST_REPLY_BYTES / id_bytes);
-    while (most > 1 && call->reply->ops->allow(call->reply, most * id_bytes, error) != EMB_OK)
-        most /= 2;
+    most = emb_call_fit_page(call, most, id_bytes);
     size_t rows = emb_table_counter(call->table, EMB_COUNT_ROWS);
     emb_call_expect_work(call, EMB_MIN(most, rows), recipe->dim, false);
 
@@ -112,9 +110,7 @@ static emb_status swap_in(emb_call *call)
 {
     emb_span names = emb_arg_span(call, &pairs);
     for (size_t i = 1; i < names.count; i += 2)
-        if (emb_name_is_staged(names.words[i]))
-            return emb_fail(&call->session->error, EMB_ERR, "the name %s is kept for EMB.STAGE",
-                            EMB_QUOTE(names.words[i]));
+        EMB_TRY(emb_call_check_new_name(call, names.words[i]));
     EMB_TRY(emb_store_swap(call->session, names.words, names.count));
     return emb_reply_ok(call->reply);
 }

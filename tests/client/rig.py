@@ -1,15 +1,12 @@
 """Runs the cases of the C programs beside this file, and does what they ask for meanwhile."""
 
-import os
 import re
-import signal
 import subprocess
 import tempfile
 import threading
 from pathlib import Path
 
 from support.build import BUILD, SANITIZER_REPORT, TIMEOUT_S, environment
-from support.wait import wait_until
 
 PROGRAMS = BUILD / "tests/client"
 
@@ -57,18 +54,9 @@ def run_case(program, case, address, mapping="off", **actions):
 
 def controls(server):
     """The actions that stop and start a server, which keeps its addresses."""
-
-    def is_frozen():
-        threads = Path(f"/proc/{server.pid}/task").glob("*/status")
-        return all("State:\tT" in status.read_text() for status in threads)
-
-    def freeze():
-        os.kill(server.pid, signal.SIGSTOP)
-        wait_until(is_frozen)
-
     return {
-        "freeze": freeze,
-        "thaw": lambda: os.kill(server.pid, signal.SIGCONT),
+        "freeze": server.freeze,
+        "thaw": server.thaw,
         "kill": server.kill,
         "start": lambda: server.start("--port", server.port),
         "start_meanwhile": lambda: server.spawn("--port", server.port),

@@ -1,7 +1,6 @@
 """Threads, forks, pickles, Ctrl-C, and the server that serve() starts."""
 
 import multiprocessing
-import os
 import pickle
 import signal
 import subprocess
@@ -19,16 +18,6 @@ from support.process import is_asleep
 from support.wait import wait_until
 
 PASSWORD = "open-sesame"
-
-
-@contextmanager
-def frozen(server):
-    os.kill(server.pid, signal.SIGSTOP)
-    os.waitid(os.P_PID, server.pid, os.WSTOPPED)
-    try:
-        yield
-    finally:
-        os.kill(server.pid, signal.SIGCONT)
 
 
 @contextmanager
@@ -80,7 +69,7 @@ def test_forked_children_go_on_while_a_thread_is_in_a_call(table):
 def test_a_waiting_call_lets_other_threads_run(server, table):
     with ThreadPoolExecutor(1) as threads:
         worker = threads.submit(threading.get_native_id).result()
-        with frozen(server):
+        with server.frozen():
             waiting = threads.submit(table.merge, 1, [1, 1])
             wait_until(lambda: table.store._idle == [] and thread_sleeps(worker))
             assert not waiting.done()
@@ -89,7 +78,7 @@ def test_a_waiting_call_lets_other_threads_run(server, table):
 
 def test_a_silent_server_is_a_timeout(server):
     store = embstore.connect(server.address, timeout=0.05)
-    with frozen(server), pytest.raises(embstore.TimedOutError):
+    with server.frozen(), pytest.raises(embstore.TimedOutError):
         store.list()
 
 
@@ -109,7 +98,7 @@ print(table.get(2))
 """
     with python(script, server.address) as child:
         assert child.stdout.readline() == "connected\n"
-        with frozen(server):
+        with server.frozen():
             print(file=child.stdin, flush=True)
             assert child.stdout.readline() == "calling\n"
             wait_until(lambda: is_asleep(child.pid))

@@ -1,7 +1,5 @@
 """Checkpoints, swaps and the change feed, through libembstore."""
 
-import os
-import signal
 from contextlib import suppress
 
 import numpy as np
@@ -124,8 +122,5 @@ def test_a_reader_gets_all_its_tables_from_one_model(server, store, shared_memor
 def test_over_shared_memory_a_stamp_needs_no_server(server, store, table):
     from_server = store.model_stamp([table])
     table.peek(1)
-    os.kill(server.pid, signal.SIGSTOP)
-    try:
+    with server.frozen():
         assert store.model_stamp([table]) == from_server
-    finally:
-        os.kill(server.pid, signal.SIGCONT)

@@ -1,8 +1,10 @@
 """A real embstore-server process in a folder of its own."""
 
+import os
 import re
 import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import redis
@@ -119,6 +121,22 @@ class Server:
         self.process.kill()
         status = self.wait()
         assert status == -signal.SIGKILL, f"had exited with {status}\n{self.log}"
+
+    def freeze(self):
+        """Returns once every thread has stopped."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    @contextmanager
+    def frozen(self):
+        self.freeze()
+        try:
+            yield
+        finally:
+            self.thaw()
 
     def restart(self, *flags):
         """Stops cleanly and starts on the same data. The port changes, so connect anew."""

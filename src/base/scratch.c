@@ -60,17 +60,32 @@ void emb_scratch_undo(emb_scratch *scratch)
     scratch->last_bytes = 0;
 }
 
-void emb_scratch_reset(emb_scratch *scratch)
+static bool can_stay(const emb_scratch *scratch, size_t most_kept_bytes)
 {
     const block *last = scratch->block;
-    if (last && (last->older || last->bytes > MOST_KEPT_BYTES)) {
+    return !last || (!last->older && last->bytes <= most_kept_bytes);
+}
+
+bool emb_scratch_is_small(const emb_scratch *scratch)
+{
+    return can_stay(scratch, MOST_KEPT_BYTES);
+}
+
+void emb_scratch_recycle(emb_scratch *scratch, size_t most_kept_bytes)
+{
+    if (!can_stay(scratch, most_kept_bytes)) {
         /* One block for it all, so that the next command like this one allocates nothing. */
-        size_t bytes = last->wanted_bytes + scratch->used_bytes;
+        size_t bytes = scratch->block->wanted_bytes + scratch->used_bytes;
         emb_scratch_release(scratch);
-        if (bytes <= MOST_KEPT_BYTES)
+        if (bytes <= most_kept_bytes)
             (void)add_block(scratch, bytes);
     }
     scratch->used_bytes = sizeof(block);
+}
+
+void emb_scratch_reset(emb_scratch *scratch)
+{
+    emb_scratch_recycle(scratch, MOST_KEPT_BYTES);
 }
 
 void emb_scratch_release(emb_scratch *scratch)

@@ -30,8 +30,14 @@ void *emb_scratch_take(emb_scratch *scratch, size_t count, size_t item_bytes, em
 /* Takes back the last piece. Taking it again cannot fail. */
 void emb_scratch_undo(emb_scratch *scratch);
 
+/* Whether emb_scratch_reset would keep its memory as it is. */
+bool emb_scratch_is_small(const emb_scratch *scratch);
+
 /* Ends the life of all that was taken, and keeps up to 1 MiB for next time. */
 void emb_scratch_reset(emb_scratch *scratch);
+
+/* The same, with another limit. */
+void emb_scratch_recycle(emb_scratch *scratch, size_t most_kept_bytes);
 
 /* The same, and hands the memory back. The scratch can be used again. */
 void emb_scratch_release(emb_scratch *scratch);

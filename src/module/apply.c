@@ -4,12 +4,12 @@
 #include "store/staging.h"
 
 /* Tables are numbered anew by each process, so a record goes by its key alone. */
-static emb_status apply_record(emb_visit *visit, emb_bytes key, emb_bytes encoded)
+static emb_status apply_record(emb_visit *visit, emb_bytes key, emb_span pieces)
 {
     emb_session *session = &visit->session;
     emb_record record;
     emb_table *table;
-    EMB_TRY(emb_record_decode(encoded, &record, &session->error));
+    EMB_TRY(emb_record_assemble(pieces.words, pieces.count, &record, &session->error));
     EMB_TRY(emb_visit_borrow(visit, key));
     if (record.kind == EMB_RECORD_ADOPT)
         return emb_store_adopt(session, key, record.parts[EMB_PART_VALUES]);
@@ -33,8 +33,8 @@ static emb_status apply(emb_visit *visit, host_string **given, int count)
     emb_bytes key = args.words[0], kind = args.words[1];
     if (emb_bytes_is(kind, EMB_APPLY_NOTHING))
         return EMB_OK;
-    if (emb_bytes_is(kind, EMB_APPLY_RECORD) && args.count == 3)
-        return apply_record(visit, key, args.words[2]);
+    if (emb_bytes_is(kind, EMB_APPLY_RECORD) && args.count >= 3)
+        return apply_record(visit, key, (emb_span){args.words + 2, args.count - 2});
     EMB_TRY(emb_visit_borrow_as(visit, key, EMB_ANY_NAME));
     if (emb_bytes_is(kind, EMB_APPLY_IMAGE) && args.count == 3) {
         EMB_TRY(emb_module_restore(session, args.words[2], &table, &(size_t){0}));

@@ -84,6 +84,8 @@ static emb_status run(emb_visit *visit, emb_call *call, host_string **words, int
         return EMB_OK;
 
     visit->key = keys ? words[1] : NULL;
+    visit->words = words;
+    visit->word_count = count;
     visit->checks_user = !(flags & EMB_WRITES);
     if (flags & EMB_CREATES_ROWS)
         call->read_only = host.GetContextFlags(visit->context) & (HOST_IS_REPLICA | HOST_IS_FULL) ||

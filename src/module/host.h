@@ -21,6 +21,7 @@ enum host_state {
     HOST_IN_SCRIPT = 1 << 0,
     HOST_IS_REPLICA = 1 << 3,
     HOST_IS_FULL = 1 << 10,
+    HOST_IS_NEARLY_FULL = 1 << 11, /* past three quarters of maxmemory */
     HOST_FROM_PRIMARY = 1 << 12,
     HOST_IS_LOADING = 1 << 13,
     HOST_SPEAKS_RESP3 = 1 << 22

@@ -1,7 +1,8 @@
 /* Lends the keys' tables to the store's catalog, and sends its journal to the replicas and AOF. */
 #include "module/module.h"
 
-enum { EMPTY_KEY = 0 };
+/* A command with more words than that is text, and no word of it is a record's part. */
+enum { EMPTY_KEY = 0, MOST_BLOB_WORDS = 32 };
 
 typedef struct emb_loan {
     struct emb_loan *next;
@@ -37,6 +38,36 @@ static bool user_may_write(const emb_visit *visit)
     return may;
 }
 
+static host_string *word_that_is(const emb_visit *visit, struct iovec piece)
+{
+    for (int i = 0; i < EMB_MIN(visit->word_count, MOST_BLOB_WORDS); i++) {
+        emb_bytes word = host_bytes(visit->words[i]);
+        if (word.data == piece.iov_base && word.size == piece.iov_len)
+            return visit->words[i];
+    }
+    return NULL;
+}
+
+/* Each piece is a word. The host passes on those that it has from the client without a copy. */
+static void send_record(const emb_visit *visit, const emb_record *record)
+{
+    emb_encoded encoded;
+    host_string *words[EMB_COUNT_OF(encoded.pieces)], *copies[EMB_COUNT_OF(encoded.pieces)];
+    size_t copy_count = 0;
+    emb_record_encode(record, &encoded);
+    for (size_t i = 0; i < encoded.piece_count; i++) {
+        struct iovec piece = encoded.pieces[i];
+        words[i] = word_that_is(visit, piece);
+        if (!words[i])
+            words[i] = copies[copy_count++] =
+                host.CreateString(NULL, piece.iov_base, piece.iov_len);
+    }
+    host.Replicate(visit->context, EMB_APPLY, "scv", visit->key, EMB_APPLY_RECORD, words,
+                   encoded.piece_count);
+    while (copy_count)
+        host.FreeString(NULL, copies[--copy_count]);
+}
+
 static emb_status replicate(void *context, emb_session *session, const emb_record *record)
 {
     emb_visit *visit = context;
@@ -44,18 +75,8 @@ static emb_status replicate(void *context, emb_session *session, const emb_recor
         return EMB_OK;
     if (visit->key && visit->checks_user && !user_may_write(visit))
         return emb_fail(&session->error, EMB_NOPERM, "this user may only read the table");
-    if (visit->key) {
-        emb_encoded encoded;
-        emb_record_encode(record, &encoded);
-        char *bytes = emb_scratch_take(&session->scratch, encoded.bytes, 1, &session->error);
-        if (!bytes)
-            return EMB_OOM;
-        for (size_t i = 0, at = 0; i < encoded.piece_count; at += encoded.pieces[i++].iov_len)
-            if (encoded.pieces[i].iov_len)
-                memcpy(bytes + at, encoded.pieces[i].iov_base, encoded.pieces[i].iov_len);
-        host.Replicate(visit->context, EMB_APPLY, "scb", visit->key, EMB_APPLY_RECORD, bytes,
-                       encoded.bytes);
-    }
+    if (visit->key)
+        send_record(visit, record);
     visit->has_recorded = true;
     return EMB_OK;
 }
@@ -79,22 +100,23 @@ emb_session emb_module_session(void)
 emb_visit *emb_visit_begin(host_context *context)
 {
     the_visit.context = context;
+    the_visit.word_count = 0;
     the_visit.checks_user = the_visit.has_recorded = false;
     the_visit.session.journal_position = 0;
     return &the_visit;
 }
 
-/* With no `alias`, the table is named for its key. */
-static emb_status lend(emb_visit *visit, emb_bytes key, const char *alias, emb_table *table)
+/* Takes over `key`. With no `alias`, the table is named for it. */
+static emb_status lend(emb_visit *visit, host_string *key, const char *alias, emb_table *table)
 {
     emb_session *session = &visit->session;
+    emb_bytes name = alias ? emb_bytes_of(alias) : host_bytes(key);
     loan *added = emb_scratch_take(&session->scratch, 1, sizeof *added, &session->error);
-    if (!added)
-        return EMB_OOM;
-    if (table)
-        EMB_TRY(emb_store_publish(session, table, alias ? emb_bytes_of(alias) : key));
-    host_string *kept = host.CreateString(NULL, key.data, key.size);
-    *added = (loan){visit->loans, kept, alias ? emb_bytes_of(alias) : host_bytes(kept), table};
+    if (!added || (table && emb_store_publish(session, table, name) != EMB_OK)) {
+        host.FreeString(NULL, key);
+        return session->error.code;
+    }
+    *added = (loan){visit->loans, key, name, table};
     visit->loans = added;
     return EMB_OK;
 }
@@ -114,11 +136,11 @@ emb_status emb_visit_borrow_as(emb_visit *visit, emb_bytes key, const char *alia
     emb_table *table = table_at(opened);
     bool is_foreign = !table && host.KeyType(opened) != EMPTY_KEY;
     host.CloseKey(opened);
+    if (!is_foreign)
+        return lend(visit, name, alias, table);
     host.FreeString(NULL, name);
-    if (is_foreign)
-        return emb_fail(&visit->session.error, EMB_ERR,
-                        "expected a table at the key %s, got another type", EMB_QUOTE(key));
-    return lend(visit, key, alias, table);
+    return emb_fail(&visit->session.error, EMB_ERR,
+                    "expected a table at the key %s, got another type", EMB_QUOTE(key));
 }
 
 emb_status emb_visit_borrow(emb_visit *visit, emb_bytes key)
@@ -132,14 +154,15 @@ static void borrow_scanned(host_context *context, host_string *name, host_key *k
     emb_table *table = table_at(key);
     emb_table *lent;
     emb_error unused;
+    emb_bytes text = host_bytes(name);
     /* A scan can repeat a key, and the host's RENAME can give one a name that no table may have. */
-    if (!table || *(emb_status *)status != EMB_OK ||
-        emb_name_check(host_bytes(name), &unused) != EMB_OK)
+    if (!table || *(emb_status *)status != EMB_OK || emb_name_check(text, &unused) != EMB_OK)
         return;
-    if (emb_store_find(&the_visit.session, host_bytes(name), &lent) == EMB_OK)
+    if (emb_store_find(&the_visit.session, text, &lent) == EMB_OK)
         emb_table_release(lent);
     else
-        *(emb_status *)status = lend(&the_visit, host_bytes(name), NULL, table);
+        *(emb_status *)status =
+            lend(&the_visit, host.CreateString(NULL, text.data, text.size), NULL, table);
 }
 
 emb_status emb_visit_borrow_all(emb_visit *visit)
@@ -178,5 +201,6 @@ void emb_visit_end(emb_visit *visit)
             host.SignalModifiedKey(visit->context, visit->loans->key);
         host.FreeString(NULL, visit->loans->key);
     }
-    emb_scratch_reset(&visit->session.scratch);
+    static emb_module_memory memory = {&the_visit.session.scratch, false};
+    emb_module_recycle(visit->context, &memory);
 }

@@ -13,7 +13,7 @@
 
 /* What replicas and the AOF get in place of a command: EMB.APPLY key kind [bytes ...]. */
 #define EMB_APPLY "EMB.APPLY"
-#define EMB_APPLY_RECORD "RECORD" /* an encoded record */
+#define EMB_APPLY_RECORD "RECORD" /* the pieces of an encoded record */
 #define EMB_APPLY_IMAGE "IMAGE"   /* an outline, for an empty table */
 #define EMB_APPLY_ROWS "ROWS"     /* the columns of a piece */
 #define EMB_APPLY_NOTHING "NOTHING"
@@ -27,7 +27,9 @@ typedef struct emb_visit {
     emb_session session; /* first, so that the journal finds the rest */
     host_context *context;
     struct emb_loan *loans;
-    host_string *key;  /* where records go to be replicated; NULL to keep them here */
+    host_string *key;    /* where records go to be replicated; NULL to keep them here */
+    host_string **words; /* of the command, if it is a client's */
+    int word_count;
     bool checks_user;  /* the host took the command for a read, so it checked no right to write */
     bool has_recorded; /* something changed */
 } emb_visit;
@@ -51,6 +53,17 @@ emb_status emb_visit_borrow_all(emb_visit *visit);
 
 /* Sets each borrowed key to the table that now has its name, or deletes it. */
 void emb_visit_end(emb_visit *visit);
+
+/* memory.c */
+
+/* A timer may come back to it, so it is static. */
+typedef struct emb_module_memory {
+    emb_scratch *scratch;
+    bool awaits_trim;
+} emb_module_memory;
+
+/* Ends the life of what a command took. */
+void emb_module_recycle(host_context *context, emb_module_memory *memory);
 
 /* reply.c */
 

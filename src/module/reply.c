@@ -155,5 +155,6 @@ void emb_module_reply_end(host_context *context, emb_status status, const emb_er
         for (const item *each = kept.first; each; each = each->next)
             (void)play(context, each);
     }
-    emb_scratch_reset(&kept.memory);
+    static emb_module_memory memory = {&kept.memory, false};
+    emb_module_recycle(context, &memory);
 }

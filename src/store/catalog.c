@@ -99,7 +99,7 @@ static emb_table *unseat(emb_session *session, emb_table *table)
 static void seat(emb_session *session, emb_table *table, emb_bytes name)
 {
     emb_names_hide(session);
-    (void)snprintf(table->name, sizeof table->name, "%.*s", (int)name.size, name.data);
+    *(char *)mempcpy(table->name, name.data, EMB_MIN(name.size, sizeof table->name - 1)) = '\0';
     if (table->name_lost_at)
         table->name_lost_at = session->store->names_version;
     set_listed(session->store, table, true);

@@ -55,7 +55,8 @@ void emb_record_encode(const emb_record *record, emb_encoded *encoded)
     encoded->bytes += encoded->pieces[0].iov_len;
 }
 
-emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *error)
+/* Leaves the parts empty, and gives the mask of those that are present. */
+static emb_status read_head(emb_bytes bytes, emb_record *record, uint32_t *parts, emb_error *error)
 {
     head fixed;
     if (bytes.size < sizeof fixed)
@@ -64,11 +65,32 @@ emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *err
     if (fixed.dtype >= EMB_DTYPE_COUNT || fixed.parts >> EMB_PART_COUNT)
         return emb_fail(error, EMB_ERR, "a record has an unknown dtype or part");
     *record = (emb_record){.kind = fixed.kind, .dtype = fixed.dtype, .table = fixed.table};
+    *parts = fixed.parts;
+    return EMB_OK;
+}
 
-    const emb_packed_i64 *lengths = (const void *)(bytes.data + sizeof fixed);
-    size_t at = sizeof fixed + sizeof *lengths * (size_t)__builtin_popcount(fixed.parts);
+emb_status emb_record_assemble(const emb_bytes *pieces, size_t count, emb_record *record,
+                               emb_error *error)
+{
+    uint32_t parts = 0;
+    EMB_TRY(read_head(pieces[0], record, &parts, error));
+    if (count - 1 != (size_t)__builtin_popcount(parts))
+        return emb_fail(error, EMB_ERR, "expected %d parts of a record, got %zu",
+                        __builtin_popcount(parts), count - 1);
+    for (unsigned part = 0; part < EMB_PART_COUNT; part++)
+        if (parts >> part & 1)
+            record->parts[part] = *++pieces;
+    return EMB_OK;
+}
+
+emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *error)
+{
+    uint32_t parts = 0;
+    EMB_TRY(read_head(bytes, record, &parts, error));
+    const emb_packed_i64 *lengths = (const void *)(bytes.data + sizeof(head));
+    size_t at = sizeof(head) + sizeof *lengths * (size_t)__builtin_popcount(parts);
     for (unsigned part = 0; part < EMB_PART_COUNT; part++) {
-        if (!(fixed.parts >> part & 1))
+        if (!(parts >> part & 1))
             continue;
         if (at > bytes.size || (size_t)*lengths > bytes.size - at)
             return emb_fail(error, EMB_ERR, "a record's parts run past its end");

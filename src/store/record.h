@@ -89,6 +89,10 @@ void emb_record_encode(const emb_record *record, emb_encoded *encoded);
  * applied. */
 emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *error);
 
+/* The same for the pieces of an encoded record, wherever each lies. There is at least one. */
+emb_status emb_record_assemble(const emb_bytes *pieces, size_t count, emb_record *record,
+                               emb_error *error);
+
 /* Writes a member of a group, and returns its end. */
 size_t emb_group_member_bytes(const emb_record *member);
 char *emb_group_add(char *end, const emb_record *member);

@@ -151,6 +151,25 @@ def test_the_host_counts_its_memory_and_gets_it_back(host, removal):
     wait_until(lambda: used() - before < values_bytes / 5)
 
 
+def test_a_large_command_s_memory_is_kept_briefly_and_never_near_maxmemory(host):
+    def extra():
+        return host.client.info("memory")["used_memory"] - before
+
+    def read():
+        assert table.peek([1] * 4000).tobytes() == row.tobytes() * 4000
+
+    table, row = Table.create(host.client, "t", 1000), np.arange(1000, dtype=np.float32)
+    table.mset([1], [row])
+    before = host.client.info("memory")["used_memory"]
+    read()
+    read()
+    wait_until(lambda: extra() < 4e6)
+    host.client.config_set("maxmemory", before + 8_000_000)
+    read()
+    table.mset([2], [row])
+    assert extra() < 4e6
+
+
 def test_past_maxmemory_writes_are_refused_and_lookups_store_nothing(host):
     table = Table.create(host.client, "t", 2, "INIT", "CONSTANT", 3)
     host.client.config_set("maxmemory", 1)
@@ -300,6 +319,23 @@ def test_replicas_keep_the_same_bits_whenever_they_join(host, replica, start_hos
             assert host.client.wait(2, 0) == 2
             assert bits(replicas[0]) == bits(replicas[1]) == bits(host)
     assert table.info()["evictions"] > 0
+
+
+def test_a_replica_gets_the_blobs_of_transactions_and_scripts(host, replica, rng):
+    """These reach it after their command has ended, and the client's own words go with them."""
+    table = Table.create(host.client, "t", 64, dtype="i32")
+    rows = rng.integers(-1000, 1000, (len(IDS), 64))
+    words = ("t", "BLOB", pack(IDS), pack(rows, "i32"))
+    transaction = host.client.pipeline()
+    transaction.execute_command("EMB.MSET", *words)
+    transaction.execute_command("EMB.MERGE", *words, "SCALE", 2)
+    transaction.execute_command("EMB.DEL", "t", "BLOB", b"")
+    transaction.execute()
+    host.client.eval(
+        "for i = 1, 4 do redis.call('EMB.MERGE', KEYS[1], unpack(ARGV)) end", 1, *words
+    )
+    catch_up(host)
+    np.testing.assert_equal(table.via(replica.client).peek(IDS), 7 * rows)
 
 
 def test_a_replica_logs_what_it_is_sent(host, replica):

@@ -3,6 +3,8 @@
 #include "tensor/decimal.h"
 #include "tensor/scalar.h"
 
+#include <pthread.h>
+
 /* Numbers from 1e-6 to below 1e16 are written without an exponent. */
 enum { MOST_LEADING_ZEROS = 5, MOST_WHOLE_DIGITS = 16 };
 
@@ -181,6 +183,54 @@ static char *write_floats(const void *row, emb_dtype dtype, size_t dim, char *at
     return at;
 }
 
+/* A 16-bit dtype has so few magnitudes that each is spelled only once, when the first is needed. */
+enum { MAGNITUDES = 1 << 15 };
+
+typedef struct glossary {
+    char texts[MAGNITUDES][MOST_WHOLE_DIGITS];
+    uint8_t sizes[MAGNITUDES];
+} glossary;
+
+static glossary glossaries[2];
+
+static void fill_glossary(emb_dtype dtype)
+{
+    glossary *words = &glossaries[dtype == EMB_BF16];
+    for (size_t i = 0; i < MAGNITUDES; i++) {
+        double value = emb_real_load(dtype, &(uint16_t){(uint16_t)i}, 0);
+        words->sizes[i] = (uint8_t)emb_float_format(value, dtype, words->texts[i]);
+    }
+}
+
+static void fill_for_f16(void)
+{
+    fill_glossary(EMB_F16);
+}
+
+static void fill_for_bf16(void)
+{
+    fill_glossary(EMB_BF16);
+}
+
+static char *write_halves(const char *row, emb_dtype dtype, size_t dim, char *at)
+{
+    static pthread_once_t filled[] = {PTHREAD_ONCE_INIT, PTHREAD_ONCE_INIT};
+    bool is_bf16 = dtype == EMB_BF16;
+    pthread_once(&filled[is_bf16], is_bf16 ? fill_for_bf16 : fill_for_f16);
+    const glossary *words = &glossaries[is_bf16];
+    for (size_t i = 0; i < dim; i++) {
+        uint16_t bits;
+        memcpy(&bits, row + i * sizeof bits, sizeof bits);
+        const char *text = words->texts[bits % MAGNITUDES];
+        *at = '-';
+        at += (bits >= MAGNITUDES) & (text[0] != 'n'); /* "nan" has no sign */
+        memcpy(at, text, sizeof *words->texts);
+        at += words->sizes[bits % MAGNITUDES];
+        *at++ = ',';
+    }
+    return at;
+}
+
 static char *write_integers(const void *row, emb_dtype dtype, size_t dim, char *at)
 {
     for (size_t i = 0; i < dim; i++) {
@@ -192,9 +242,13 @@ static char *write_integers(const void *row, emb_dtype dtype, size_t dim, char *
 
 size_t emb_vector_format(const void *row, emb_dtype dtype, size_t dim, char *out)
 {
-    char *end = emb_dtypes[dtype].is_float ? write_floats(row, dtype, dim, out + 1,
-                                                          out + emb_vector_text_bytes(dtype, dim))
-                                           : write_integers(row, dtype, dim, out + 1);
+    char *end = out + 1;
+    if (dtype == EMB_F16 || dtype == EMB_BF16)
+        end = write_halves(row, dtype, dim, end);
+    else if (emb_dtypes[dtype].is_float)
+        end = write_floats(row, dtype, dim, end, out + emb_vector_text_bytes(dtype, dim));
+    else
+        end = write_integers(row, dtype, dim, end);
     end += dim == 0;
     out[0] = '[';
     end[-1] = ']';

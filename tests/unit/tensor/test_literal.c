@@ -226,6 +226,23 @@ static void a_long_vector_is_its_numbers_in_a_row(void **state)
     }
 }
 
+static void every_half_is_spelled_in_a_vector_as_it_is_alone(void **state)
+{
+    (void)state;
+    for (emb_dtype dtype = EMB_F16; dtype <= EMB_BF16; dtype++) {
+        char *got = test_malloc(emb_vector_text_bytes(dtype, 2));
+        for (uint32_t bits = 0; bits <= UINT16_MAX; bits++) {
+            uint16_t row[] = {(uint16_t)bits, (uint16_t)bits};
+            char one[EMB_NUMBER_BYTES] = "", expected[3 * EMB_NUMBER_BYTES];
+            emb_float_format(emb_real_load(dtype, row, 0), dtype, one);
+            size_t size = (size_t)snprintf(expected, sizeof expected, "[%s,%s]", one, one);
+            assert_int_equal(emb_vector_format(row, dtype, 2, got), size);
+            assert_memory_equal(got, expected, size);
+        }
+        test_free(got);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -237,6 +254,7 @@ int main(void)
         cmocka_unit_test(text_next_to_a_tie_is_rounded_once),
         cmocka_unit_test(nineteen_digits_next_to_a_tie_of_doubles_are_rounded_once),
         cmocka_unit_test(a_long_vector_is_its_numbers_in_a_row),
+        cmocka_unit_test(every_half_is_spelled_in_a_vector_as_it_is_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,8 +67,12 @@ static void apply_changes(emb_plan *self)
 static size_t remove_rows(emb_table *table, const uint64_t *hashes, const emb_hit *hits,
                           size_t count)
 {
+    const emb_lookahead ahead = emb_lookahead_for(sizeof(int64_t));
     size_t removed = 0;
     for (size_t i = 0; i < count; i++) {
+        emb_prefetch_rows(ahead, hits, i, count);
+        if (i + ahead.rows < count)
+            __builtin_prefetch(hits[i + ahead.rows].bucket, 1);
         if (!hits[i].row)
             continue;
         uint32_t number = emb_hit_number(&hits[i]);

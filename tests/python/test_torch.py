@@ -310,9 +310,9 @@ def test_mistakes_are_named(table):
         Embedding(1000)
     with pytest.raises(TypeError, match="expected a model or its layers, got Parameter"):
         Optimizer(Embedding(table).parameters())
-    for offsets in ([1], [0, 4], [0, 2, 1]):
+    for offsets in ([], [1], [0, 4], [0, 2, 1], [0, -1]):
         with pytest.raises(ValueError, match="expected offsets that rise"):
-            EmbeddingBag(table, padding_idx=0)(ids(3), torch.tensor(offsets))
+            EmbeddingBag(table, padding_idx=0)(ids(3), torch.tensor(offsets, dtype=torch.int64))
     layer, before = Embedding(table), rows_of(table)
     (layer(ids(3)).sum() * torch.nan).backward()
     with pytest.raises(embstore.RequestError):

@@ -12,6 +12,14 @@ from ._batch import Batch
 from ._layer import Layer, copy_ids, copy_values
 
 
+def _rise_from_zero(starts: Array, most: int) -> bool:
+    if len(starts) == 0:
+        return most == 0
+    if starts.item(0) != 0 or starts.item(-1) > most:
+        return False
+    return len(starts) == 1 or not (starts[1:] < starts[:-1]).any()
+
+
 class EmbeddingBag(Layer):
     """Pools bags of any int64 ids in the store, so only a row for each bag travels either way.
 
@@ -42,14 +50,13 @@ class EmbeddingBag(Layer):
             return np.arange(input.shape[0]) * input.shape[1]
         if input.ndim != 1 or offsets is None or offsets.ndim != 1:
             raise ValueError("expected a 2-D input without offsets, or a 1-D one with 1-D offsets")
-        starts = copy_ids(offsets, "offsets")
+        starts, count = copy_ids(offsets, "offsets"), input.numel()
         if self.include_last_offset:
-            if len(starts) == 0 or starts[-1] != len(input):
-                raise ValueError(f"expected a last offset of {len(input)}, got {starts[-1:]}")
+            if len(starts) == 0 or starts[-1] != count:
+                raise ValueError(f"expected a last offset of {count}, got {starts[-1:]}")
             starts = starts[:-1]
-        bounds = np.append(starts, len(input))
-        if bounds[0] != 0 or (np.diff(bounds) < 0).any():
-            raise ValueError(f"expected offsets that rise from 0 to {len(input)} at most")
+        if not _rise_from_zero(starts, count):
+            raise ValueError(f"expected offsets that rise from 0 to {count} at most")
         return starts
 
     def _bags(

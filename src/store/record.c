@@ -50,6 +50,14 @@ void emb_record_encode(const emb_record *record, emb_encoded *encoded)
         encoded->pieces[encoded->piece_count++] = (struct iovec){(void *)bytes.data, bytes.size};
         encoded->bytes += bytes.size;
     }
+    if (record->pieces) {
+        for (size_t i = 0; i < record->piece_count; i++) {
+            encoded->pieces[encoded->piece_count++] = record->pieces[i];
+            encoded->bytes += record->pieces[i].iov_len;
+        }
+        fixed.parts |= 1U << EMB_PART_MEMBERS;
+        lengths = mempcpy(lengths, &encoded->bytes, sizeof(uint64_t));
+    }
     memcpy(encoded->head, &fixed, sizeof fixed);
     encoded->pieces[0] = (struct iovec){encoded->head, (size_t)(lengths - encoded->head)};
     encoded->bytes += encoded->pieces[0].iov_len;
@@ -102,21 +110,39 @@ emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *err
     return EMB_OK;
 }
 
-size_t emb_group_member_bytes(const emb_record *member)
+emb_status emb_group_make(const emb_record *const *members, size_t count, emb_scratch *scratch,
+                          emb_record *group, emb_error *error)
 {
     emb_encoded encoded;
-    emb_record_encode(member, &encoded);
-    return sizeof encoded.bytes + encoded.bytes;
-}
-
-char *emb_group_add(char *end, const emb_record *member)
-{
-    emb_encoded encoded;
-    emb_record_encode(member, &encoded);
-    end = mempcpy(end, &encoded.bytes, sizeof encoded.bytes);
-    for (size_t i = 0; i < encoded.piece_count; i++)
-        end = mempcpy(end, encoded.pieces[i].iov_base, encoded.pieces[i].iov_len);
-    return end;
+    size_t copied_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        emb_record_encode(members[i], &encoded);
+        emb_bytes values = members[i]->parts[EMB_PART_VALUES];
+        copied_bytes += sizeof encoded.bytes + encoded.bytes - (values.data ? values.size : 0);
+    }
+    struct iovec *pieces = emb_scratch_take(scratch, 2 * count + 1, sizeof *pieces, error);
+    char *start = emb_scratch_take(scratch, copied_bytes, 1, error);
+    if (!pieces || !start)
+        return EMB_OOM;
+    *group = (emb_record){.kind = EMB_RECORD_GROUP, .pieces = pieces};
+    char *end = start;
+    for (size_t i = 0; i < count; i++) {
+        emb_record_encode(members[i], &encoded);
+        end = mempcpy(end, &encoded.bytes, sizeof encoded.bytes);
+        end = mempcpy(end, encoded.head, encoded.pieces[0].iov_len);
+        for (unsigned part = 0; part < EMB_PART_COUNT; part++) {
+            emb_bytes bytes = members[i]->parts[part];
+            if (bytes.data && part != EMB_PART_VALUES) {
+                end = mempcpy(end, bytes.data, bytes.size);
+            } else if (bytes.data) {
+                pieces[group->piece_count++] = (struct iovec){start, (size_t)(end - start)};
+                pieces[group->piece_count++] = (struct iovec){(void *)bytes.data, bytes.size};
+                start = end;
+            }
+        }
+    }
+    pieces[group->piece_count++] = (struct iovec){start, (size_t)(end - start)};
+    return EMB_OK;
 }
 
 static emb_status take_member(emb_bytes *members, emb_record *member, emb_error *error)

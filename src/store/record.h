@@ -5,7 +5,7 @@
 
 #include <sys/uio.h>
 
-#include "base/error.h"
+#include "base/scratch.h"
 
 /* The numbers of kinds and parts are stored on disk and never change. */
 typedef enum emb_record_kind {
@@ -64,7 +64,12 @@ typedef struct emb_record {
     emb_dtype dtype;
     uint64_t table;                  /* its number, which no rename changes */
     emb_bytes parts[EMB_PART_COUNT]; /* `data` is NULL for a part that is absent */
+    /* A group from emb_group_make has its MEMBERS in these pieces instead. */
+    const struct iovec *pieces;
+    size_t piece_count;
 } emb_record;
+
+enum { EMB_MAX_MEMBERS = 128 };
 
 /* Copies a part of a fixed size. Leaves `out` alone if the record has no such part. */
 emb_status emb_record_read(const emb_record *record, emb_part part, void *out, size_t bytes,
@@ -75,7 +80,7 @@ emb_mark emb_mark_make(emb_bytes writer, int64_t seq, const emb_record *record);
 
 /* A record as bytes, ready for writev: a head, then its parts where they already lie. */
 typedef struct emb_encoded {
-    struct iovec pieces[1 + EMB_PART_COUNT];
+    struct iovec pieces[2 + 2 * EMB_MAX_MEMBERS];
     size_t piece_count;
     size_t bytes;
     char head[16 + 8 * EMB_PART_COUNT];
@@ -89,13 +94,15 @@ void emb_record_encode(const emb_record *record, emb_encoded *encoded);
  * applied. */
 emb_status emb_record_decode(emb_bytes bytes, emb_record *record, emb_error *error);
 
-/* The same for the pieces of an encoded record, wherever each lies. There is at least one. */
+/* The same for the pieces of an encoded record that is no group, wherever each lies. There is at
+ * least one. */
 emb_status emb_record_assemble(const emb_bytes *pieces, size_t count, emb_record *record,
                                emb_error *error);
 
-/* Writes a member of a group, and returns its end. */
-size_t emb_group_member_bytes(const emb_record *member);
-char *emb_group_add(char *end, const emb_record *member);
+/* Makes a group that is fit only to be encoded. It borrows the VALUES of its members, of which
+ * there may be EMB_MAX_MEMBERS. */
+emb_status emb_group_make(const emb_record *const *members, size_t count, emb_scratch *scratch,
+                          emb_record *group, emb_error *error);
 
 typedef emb_status emb_record_visitor(void *context, const emb_record *record, emb_error *error);
 

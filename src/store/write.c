@@ -23,28 +23,18 @@ static bool is_journalled(const emb_plan *plan)
 /* Several records go into the journal as one, which a crash cannot cut in two. */
 static emb_status journal(emb_session *session, const emb_plan *plans, size_t count)
 {
-    const emb_record *only = NULL;
-    size_t records = 0;
-    size_t bytes = 0;
+    const emb_record *records[EMB_MAX_MEMBERS];
+    size_t record_count = 0;
     for (const emb_plan *plan = plans; plan < plans + count; plan++) {
         if (plan->is_idle)
             session->journal_position = EMB_JOURNAL_END;
-        if (!is_journalled(plan))
-            continue;
-        only = &plan->record;
-        records++;
-        bytes += emb_group_member_bytes(only);
-    }
-    if (records <= 1)
-        return only ? emb_store_journal(session, only) : EMB_OK;
-
-    char *members = emb_scratch_take(&session->scratch, bytes, 1, &session->error);
-    if (!members)
-        return EMB_OOM;
-    emb_record group = {.kind = EMB_RECORD_GROUP, .parts[EMB_PART_MEMBERS] = {members, bytes}};
-    for (const emb_plan *plan = plans; plan < plans + count; plan++)
         if (is_journalled(plan))
-            members = emb_group_add(members, &plan->record);
+            records[record_count++] = &plan->record;
+    }
+    if (record_count <= 1)
+        return record_count ? emb_store_journal(session, *records) : EMB_OK;
+    emb_record group;
+    EMB_TRY(emb_group_make(records, record_count, &session->scratch, &group, &session->error));
     return emb_store_journal(session, &group);
 }
 
@@ -91,6 +81,9 @@ static int by_table_number(const void *one, const void *other)
 
 emb_status emb_store_write(emb_session *session, emb_write *writes, size_t count)
 {
+    if (count > EMB_MAX_MEMBERS)
+        return emb_fail(&session->error, EMB_ERR, "expected writes to at most %d tables, got %zu",
+                        EMB_MAX_MEMBERS, count);
     emb_plan *plans = emb_scratch_take(&session->scratch, count, sizeof *plans, &session->error);
     if (!plans)
         return EMB_OOM;

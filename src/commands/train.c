@@ -11,6 +11,11 @@ static bool is_trained_gather(const emb_node *node, const emb_name *table)
     return node->table && node->gradient && (!table || node->table == table);
 }
 
+static size_t bytes_of(const emb_node *node)
+{
+    return emb_row_bytes(emb_dtypes[node->dtype].work, node->count);
+}
+
 /* What was sent, and not the gradients: those of a resend would differ. */
 static emb_status make_mark(emb_call *call, emb_mark *mark)
 {
@@ -24,35 +29,54 @@ static emb_status make_mark(emb_call *call, emb_mark *mark)
     return emb_arg_mark(call, &sent, mark);
 }
 
-/* One push with all that was gathered from the table. Its ids are NULL if no gradient reaches it.
- */
-static emb_status collect(emb_job *job, const emb_name *table, emb_record *push)
+/* The gathers from one table that a gradient reaches. */
+typedef struct gathers {
+    size_t count, ids;
+    emb_node *last;
+} gathers;
+
+static gathers gathers_from(const emb_job *job, const emb_name *table)
 {
-    const emb_dtype work = emb_dtypes[table->value.dtype].work;
-    const size_t row_bytes = emb_row_bytes(work, table->value.dims.sizes[0]);
-    size_t count = 0;
-    bool is_reached = false;
-    for (const emb_node *node = job->graph.first; node; node = node->later) {
-        is_reached |= is_trained_gather(node, table);
-        count += is_trained_gather(node, table) ? node->args[0]->count : 0;
-    }
-    *push = (emb_record){.kind = EMB_RECORD_PUSH, .dtype = work};
-    if (!is_reached)
-        return EMB_OK;
-    char *ids = emb_call_take(job->call, count, sizeof(int64_t));
-    char *rows = emb_call_take(job->call, count, row_bytes);
-    if (!ids || !rows)
-        return EMB_OOM;
-    push->parts[EMB_PART_IDS] = (emb_bytes){ids, count * sizeof(int64_t)};
-    push->parts[EMB_PART_VALUES] = (emb_bytes){rows, count * row_bytes};
-    for (emb_node *node = job->graph.first; node; node = node->later) {
+    gathers found = {0};
+    for (emb_node *node = job->graph.first; node; node = node->later)
+        if (is_trained_gather(node, table))
+            found = (gathers){found.count + 1, found.ids + node->args[0]->count, node};
+    return found;
+}
+
+/* Writes the ids and the gradients of all of them, one after another. */
+static emb_status join(emb_job *job, const emb_name *table, char *ids, char *rows)
+{
+    for (emb_node *node = job->graph.first; ids && rows && node; node = node->later) {
         if (!is_trained_gather(node, table))
             continue;
         EMB_TRY(emb_graph_read(&job->graph, node->args[0], EMB_I64, ids));
-        EMB_TRY(emb_graph_read(&job->graph, node->gradient, work, rows));
-        ids += node->args[0]->count * sizeof(int64_t);
-        rows += node->args[0]->count * row_bytes;
+        EMB_TRY(emb_graph_read(&job->graph, node->gradient, emb_dtypes[node->dtype].work, rows));
+        ids += bytes_of(node->args[0]);
+        rows += bytes_of(node);
     }
+    return ids && rows ? EMB_OK : EMB_OOM;
+}
+
+/* One push with all that was gathered from the table. A sole gather's is read where it lies. */
+static emb_status collect(emb_job *job, const emb_name *table, gathers found, emb_record *push)
+{
+    const emb_dtype work = emb_dtypes[table->value.dtype].work;
+    emb_bytes ids = {NULL, found.ids * sizeof(int64_t)};
+    emb_bytes rows = {NULL, found.ids * emb_row_bytes(work, table->value.dims.sizes[0])};
+    if (found.count > 1) {
+        char *own_ids = emb_call_take(job->call, ids.size, 1);
+        char *own_rows = emb_call_take(job->call, rows.size, 1);
+        EMB_TRY(join(job, table, own_ids, own_rows));
+        ids.data = own_ids;
+        rows.data = own_rows;
+    } else if (!(ids.data = emb_graph_values(&job->graph, found.last->args[0])) ||
+               !(rows.data = emb_graph_values(&job->graph, found.last->gradient))) {
+        return job->graph.error->code;
+    }
+    *push = (emb_record){.kind = EMB_RECORD_PUSH,
+                         .dtype = work,
+                         .parts = {[EMB_PART_IDS] = ids, [EMB_PART_VALUES] = rows}};
     return EMB_OK;
 }
 
@@ -69,10 +93,10 @@ static emb_status plan(emb_job *job, emb_node *loss)
             return emb_fail(error, EMB_ERR,
                             "position %zu: a q8 table cannot be trained; put its rows in detach()",
                             node->position);
-        emb_graph_want(node->args[0]);
-        emb_graph_want(node->gradient);
-        job->graph.held_bytes += emb_row_bytes(emb_dtypes[node->dtype].work, node->count) +
-                                 node->args[0]->count * sizeof(int64_t);
+        bool is_sole = gathers_from(job, node->table).count == 1;
+        (is_sole ? emb_graph_hold : emb_graph_want)(node->args[0]);
+        (is_sole ? emb_graph_hold : emb_graph_want)(node->gradient);
+        job->graph.held_bytes += is_sole ? 0 : bytes_of(node) + bytes_of(node->args[0]);
         values += node->count + node->args[0]->count * 64;
     }
     emb_call_expect_work(job->call, 1, values * 4, false);
@@ -94,12 +118,14 @@ static emb_status step(emb_job *job, emb_node *loss, const emb_mark *mark, emb_f
         return EMB_OOM;
     size_t count = 0;
     for (const emb_name *table = job->program.tables.first; table; table = table->next) {
+        gathers found = gathers_from(job, table);
+        if (found.count == 0)
+            continue;
         emb_record *push = &writes[count].record;
-        EMB_TRY(collect(job, table, push));
+        EMB_TRY(collect(job, table, found, push));
         push->parts[EMB_PART_ONCE] = (emb_bytes){(const char *)mark, sizeof *mark};
         push->parts[EMB_PART_RESULT] = (emb_bytes){(const char *)value, sizeof *value};
-        writes[count].table = table->table;
-        count += push->parts[EMB_PART_IDS].data != NULL;
+        writes[count++].table = table->table;
     }
     if (emb_store_write(session, writes, count) != EMB_OK)
         return emb_error_prefix(&session->error, "pushing the gradients");

@@ -150,16 +150,31 @@ static emb_strided fetch_rows(emb_graph *graph, emb_node *node, size_t row, size
     return (emb_strided){first, emb_node_bytes(node, length)};
 }
 
+/* Rows that nothing else reads need no copy: they are multiplied where they lie in their table. */
+static bool is_lone_gather(const emb_node *node)
+{
+    return node->table && !node->is_held;
+}
+
 emb_status emb_run_dot(emb_graph *graph, emb_node *node, size_t first, size_t count, char *out)
 {
-    for (size_t end = first + count; first < end; first += count) {
+    /* The sides commute. The kernel is fastest with a row that is broadcast as the second. */
+    bool swaps =
+        is_lone_gather(node->args[1]) || (node->args[0]->is_view && !node->args[1]->is_view);
+    emb_node *left = node->args[swaps];
+    emb_node *right = node->args[!swaps];
+    for (size_t end = first + count; first < end;
+         first += count, out += emb_node_bytes(node, count)) {
         count = end - first;
-        emb_strided x = fetch_rows(graph, node->args[0], first, &count);
-        emb_strided y = x.first ? fetch_rows(graph, node->args[1], first, &count) : x;
-        if (!y.first)
+        emb_strided y = fetch_rows(graph, right, first, &count);
+        if (y.first && is_lone_gather(left) && left != right) {
+            EMB_TRY(emb_node_gather(graph, left, first, count, y, out));
+            continue;
+        }
+        emb_strided x = y.first ? fetch_rows(graph, left, first, &count) : y;
+        if (!x.first)
             return graph->error->code;
         emb_compute_fold(EMB_FOLD_DOT, node->dtype)(x, y, count, node->length, out);
-        out += emb_node_bytes(node, count);
     }
     return EMB_OK;
 }
@@ -174,16 +189,23 @@ emb_node *emb_shape_normalize(emb_graph *graph, emb_node *node)
     return emb_node_add(graph, node);
 }
 
-/* For a row whose squares overflow. */
-static double careful_norm(emb_dtype work, const char *row, size_t length)
+static double norm_of(emb_dtype work, const char *row, size_t length)
 {
-    const double shrink = work == EMB_F64 ? 0x1p-600 : 1;
-    double squares = 0;
-    for (size_t i = 0; i < length; i++) {
-        double value = emb_real_load(work, row, i) * shrink;
-        squares += value * value;
-    }
-    return sqrt(squares) / shrink;
+    double squares;
+    emb_strided all = {row, 0};
+    emb_compute_fold(EMB_FOLD_SQUARES, work)(all, all, 1, length, &squares);
+    return sqrt(emb_real_load(work, &squares, 0));
+}
+
+static void divide_row(emb_dtype work, const char *row, size_t length, double divisor, char *out)
+{
+    double divisors[256];
+    const size_t most = EMB_MIN(length, EMB_COUNT_OF(divisors));
+    emb_real_store(work, &divisor, 0, divisor);
+    emb_compute_repeat(work, &divisor, 1, most, divisors);
+    for (size_t done = 0; done < length; done += most)
+        (void)emb_compute_map(EMB_MAP_DIVIDE, work, row + emb_row_bytes(work, done), divisors,
+                              EMB_MIN(most, length - done), out + emb_row_bytes(work, done));
 }
 
 emb_status emb_run_normalize(emb_graph *graph, emb_node *node, size_t first, size_t count,
@@ -193,16 +215,16 @@ emb_status emb_run_normalize(emb_graph *graph, emb_node *node, size_t first, siz
     size_t length = node->unit;
     for (size_t end = first + count; first < end;
          first += length, out += emb_node_bytes(node, length)) {
-        emb_strided row = {emb_node_fetch(graph, node->args[0], first, &length), 0};
-        if (!row.first)
+        const char *row = emb_node_fetch(graph, node->args[0], first, &length);
+        if (!row)
             return graph->error->code;
-        double held;
-        emb_compute_fold(EMB_FOLD_SQUARES, work)(row, row, 1, length, &held);
-        double norm = sqrt(emb_real_load(work, &held, 0));
-        norm = isinf(norm) ? careful_norm(work, row.first, length) : norm;
-        emb_real_store(work, &held, 0, norm < LEAST_NORM ? LEAST_NORM : norm);
-        emb_compute_fill(work, &held, length, out);
-        (void)emb_compute_map(EMB_MAP_DIVIDE, work, row.first, out, length, out);
+        double norm = norm_of(work, row, length);
+        if (isinf(norm)) {
+            /* Shrunk so, no row has squares that overflow. */
+            divide_row(work, row, length, work == EMB_F64 ? 0x1p600 : 0x1p80, out);
+            norm = norm_of(work, row = out, length);
+        }
+        divide_row(work, row, length, norm < LEAST_NORM ? LEAST_NORM : norm, out);
     }
     return EMB_OK;
 }

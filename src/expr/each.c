@@ -22,20 +22,31 @@ emb_node *emb_shape_gather(emb_graph *graph, emb_node *node)
     return emb_node_add(graph, node);
 }
 
-emb_status emb_run_gather(emb_graph *graph, emb_node *node, size_t first, size_t count, char *out)
+emb_status emb_node_gather(emb_graph *graph, emb_node *node, size_t row, size_t count,
+                           emb_strided dot_with, char *out)
 {
-    const size_t dim = node->unit;
-    for (size_t row = first / dim, end = row + count / dim; row < end; row += count) {
+    for (size_t end = row + count; row < end; row += count) {
         count = end - row;
         const void *ids = emb_node_fetch(graph, node->args[0], row, &count);
         if (!ids)
             return graph->error->code;
-        emb_read read = {.ids = {ids, count}, .rows = out, .dtype = emb_node_work(node)};
-        if (graph->read(graph->context, node->table->table, &read) != EMB_OK)
-            return emb_error_prefix(graph->error, "%s", EMB_QUOTE(node->table->text));
-        out += emb_node_bytes(node, count * dim);
+        emb_read read = {
+            .ids = {ids, count}, .rows = out, .dtype = emb_node_work(node), .dot_with = dot_with};
+        if (graph->read(graph->context, node->table->table, &read) != EMB_OK) {
+            (void)emb_error_prefix(graph->error, "%s", EMB_QUOTE(node->table->text));
+            return emb_node_blame(graph, node);
+        }
+        out += emb_node_bytes(node, dot_with.first ? count : count * node->unit);
+        if (dot_with.first)
+            dot_with = emb_strided_from(dot_with, count);
     }
     return EMB_OK;
+}
+
+emb_status emb_run_gather(emb_graph *graph, emb_node *node, size_t first, size_t count, char *out)
+{
+    return emb_node_gather(graph, node, first / node->unit, count / node->unit, (emb_strided){0},
+                           out);
 }
 
 emb_node *emb_shape_each(emb_graph *graph, emb_node *node)

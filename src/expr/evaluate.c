@@ -4,6 +4,7 @@
 
 #include "expr/rules.h"
 #include "tensor/convert.h"
+#include "tensor/scalar.h"
 
 /* A longer chain of lazy nodes is cut by holding one, which bounds the stack. */
 enum { MOST_LAZINESS = 24 };
@@ -25,16 +26,26 @@ void emb_graph_want(emb_node *node)
     add_reader(node);
 }
 
+void emb_graph_hold(emb_node *node)
+{
+    add_reader(node);
+    node->is_held = true;
+}
+
+/* A view reads for its user, and the two sides of `x * x` are read in step. */
+static size_t operands_read(const emb_node *node)
+{
+    if (!node->op || node->is_view)
+        return 0;
+    bool in_step = node->args[0] == node->args[1] && node->op->kernel != emb_run_concat;
+    return node->op->operand_count - in_step;
+}
+
 static void find_readers(const emb_graph *graph)
 {
-    for (emb_node *node = graph->last; node; node = node->earlier) {
-        if (!node->is_needed || !node->op || node->is_view)
-            continue;
-        /* The two sides of `x * x` are read in step. */
-        bool in_step = node->args[0] == node->args[1] && node->op->kernel != emb_run_concat;
-        for (size_t i = 0; i < node->op->operand_count - in_step; i++)
+    for (emb_node *node = graph->last; node; node = node->earlier)
+        for (size_t i = 0; node->is_needed && i < operands_read(node); i++)
             add_reader(node->args[i]);
-    }
 }
 
 static uint64_t work_of(const emb_node *node)
@@ -93,6 +104,14 @@ static int64_t now_ns(void)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
+emb_status emb_node_blame(emb_graph *graph, const emb_node *node)
+{
+    if (!graph->has_blamed)
+        (void)emb_error_prefix(graph->error, "position %zu: %s", node->position, node->op->name);
+    graph->has_blamed = true;
+    return graph->error->code;
+}
+
 /* `first` is where a block begins. */
 static emb_status compute(emb_graph *graph, emb_node *node, size_t first, size_t end, char *out)
 {
@@ -101,13 +120,8 @@ static emb_status compute(emb_graph *graph, emb_node *node, size_t first, size_t
     graph->inner_ns = 0;
     for (size_t at = first; at < end; at += node->block) {
         if (node->op->kernel(graph, node, at, EMB_MIN(node->block, end - at),
-                             out + emb_node_bytes(node, at - first)) == EMB_OK)
-            continue;
-        if (!graph->has_blamed)
-            (void)emb_error_prefix(graph->error, "position %zu: %s", node->position,
-                                   node->op->name);
-        graph->has_blamed = true;
-        return graph->error->code;
+                             out + emb_node_bytes(node, at - first)) != EMB_OK)
+            return emb_node_blame(graph, node);
     }
     int64_t took_ns = graph->is_timed ? now_ns() - started_ns : 0;
     node->time_ns += took_ns - graph->inner_ns;
@@ -129,18 +143,42 @@ static bool borrow_window(emb_node *node)
     return true;
 }
 
+/* Says that the node will read its operands no more. */
+static void release_operands(const emb_node *node)
+{
+    bool unused = false;
+    for (size_t i = 0; i < operands_read(node); i++) {
+        emb_node *source = emb_node_source(node->args[i], &unused);
+        if (--source->readers == 0 && !source->is_held)
+            release_operands(source);
+    }
+}
+
+/* The last reader of a held value can write over it element by element, which spares the cache. */
+static char *find_window(emb_graph *graph, const emb_node *node)
+{
+    bool is_in_place = node->is_held && node->op->kernel == emb_run_each;
+    for (size_t i = 0; is_in_place && i < operands_read(node); i++) {
+        const emb_node *operand = node->args[i];
+        if (operand->op && !operand->is_view && operand->is_held && operand->readers == 1)
+            return operand->window;
+    }
+    return emb_scratch_take(graph->scratch, window_bytes(node), 1, graph->error);
+}
+
 static emb_status move_window(emb_graph *graph, emb_node *node, size_t wanted)
 {
     if (!node->op || borrow_window(node))
         return EMB_OK;
-    if (!node->window &&
-        !(node->window = emb_scratch_take(graph->scratch, window_bytes(node), 1, graph->error)))
+    if (!node->window && !(node->window = find_window(graph, node)))
         return EMB_OOM;
     size_t first = node->is_held ? 0 : wanted - wanted % node->block;
     size_t end = node->is_held ? node->count : EMB_MIN(first + node->block, node->count);
     EMB_TRY(compute(graph, node, first, end, node->window));
     node->first = first;
     node->end = end;
+    if (node->is_held)
+        release_operands(node);
     return EMB_OK;
 }
 
@@ -175,12 +213,33 @@ static emb_status compute_held(emb_graph *graph)
     return EMB_OK;
 }
 
+const char *emb_graph_values(emb_graph *graph, emb_node *node)
+{
+    size_t count = node->count;
+    return compute_held(graph) == EMB_OK ? emb_node_fetch(graph, node, 0, &count) : NULL;
+}
+
+/* The sign that arithmetic gives a NaN depends on the CPU, and on the compiler's order of operands.
+ */
+static void settle_nans(emb_dtype work, void *values, size_t count)
+{
+    emb_error which;
+    if (count == 0 || emb_matrix_check((emb_matrix){values, work, 1, count}, &which) == EMB_OK)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (isnan(emb_real_load(work, values, i)))
+            emb_real_store(work, values, i, NAN);
+}
+
 emb_status emb_graph_read(emb_graph *graph, emb_node *node, emb_dtype dtype, void *out)
 {
     EMB_TRY(compute_held(graph));
-    if (dtype == emb_node_work(node))
-        return node->op && !node->is_held ? compute(graph, node, 0, node->count, out)
-                                          : emb_node_copy(graph, node, 0, node->count, out);
+    if (dtype == emb_node_work(node)) {
+        EMB_TRY(node->op && !node->is_held ? compute(graph, node, 0, node->count, out)
+                                           : emb_node_copy(graph, node, 0, node->count, out));
+        settle_nans(dtype, out, node->count);
+        return EMB_OK;
+    }
     for (size_t first = 0, count; first < node->count; first += count) {
         count = node->count - first;
         const char *values = emb_node_fetch(graph, node, first, &count);

@@ -58,7 +58,8 @@ struct emb_node {
 
     /* For the evaluator. `window` holds the elements from `first` up to `end`. */
     bool is_needed, is_held;
-    size_t readers, laziness, block;
+    size_t readers; /* that have not finished with it */
+    size_t laziness, block;
     char *window;
     size_t first, end;
 };
@@ -72,11 +73,17 @@ emb_status emb_graph_differentiate(emb_graph *graph, emb_node *loss);
 /* Says that emb_graph_read will be called for the node, once. */
 void emb_graph_want(emb_node *node);
 
+/* The same for emb_graph_values. */
+void emb_graph_hold(emb_node *node);
+
 /* Call it after all of the above. Checks the limits, and reads nothing. */
 emb_status emb_graph_plan(emb_graph *graph);
 
 /* Writes a node's values, at any address, as `dtype`. Refuses one that it cannot represent. */
 emb_status emb_graph_read(emb_graph *graph, emb_node *node, emb_dtype dtype, void *out);
+
+/* Gives a node's values, in its work dtype and in the graph's own memory; or NULL and an error. */
+const char *emb_graph_values(emb_graph *graph, emb_node *node);
 
 /* With `is_timed`: what an operator has taken, without its operands; or -1 if the run has no use
  * for it. */

@@ -17,16 +17,30 @@ static size_t count_along(const emb_axis_map *map, int64_t index, size_t step, s
     return EMB_MIN(count, step == 1 ? room : (room - 1) / step + 1);
 }
 
+/* A run of adjacent elements needs no work for each axis there. */
+static run follow_repeats(const emb_node *view, run self)
+{
+    const size_t repeats = view->remap->repeats;
+    const size_t size = view->args[0]->count;
+    size_t first = self.first / repeats % size;
+    size_t room = repeats == 1 ? size - first : repeats - self.first % repeats;
+    return (run){first, repeats == 1, EMB_MIN(self.count, room), NULL};
+}
+
 /* Turns a run of the view into one of its operand, which may be shorter. */
 static void follow(const emb_node *view, run *self)
 {
     const emb_remap *remap = view->remap;
     if (!remap)
         return;
+    if (remap->repeats && self->step == 1) {
+        *self = follow_repeats(view, *self);
+        return;
+    }
     run next = {remap->offset, 0, self->count, NULL};
     /* Positions fit 32 bits, and divide much faster so. */
     uint32_t rest = (uint32_t)self->first;
-    for (size_t axis = view->dims.rank, below = 1; axis-- > 0 && !remap->is_constant;) {
+    for (size_t axis = view->dims.rank, below = 1; axis-- > 0;) {
         const emb_axis_map *map = &remap->axes[axis];
         const uint32_t size = (uint32_t)view->dims.sizes[axis];
         const size_t own = axis ? rest % size : rest;
@@ -65,7 +79,7 @@ static emb_status copy_run(emb_graph *graph, emb_node *source, run *self, char *
     if (!from)
         return graph->error->code;
     if (self->step == 0) {
-        emb_compute_fill(emb_node_work(source), from, self->count, out);
+        emb_compute_repeat(emb_node_work(source), from, 1, self->count, out);
     } else if (self->step == 1) {
         self->count = reach;
         memcpy(out, from, emb_node_bytes(source, reach));
@@ -83,19 +97,52 @@ static emb_status copy_run(emb_graph *graph, emb_node *source, run *self, char *
     return EMB_OK;
 }
 
+/* Follows `self` down to the node that has its elements, or to a padding. */
+static emb_node *follow_all(emb_node *node, run *self)
+{
+    for (; node->is_view && !self->padding; node = node->args[0])
+        follow(node, self);
+    return node;
+}
+
+/* Writes many rows at once of a view that stretches the last axes, and lowers `count` to what it
+ * wrote. That is 0 unless the elements that they repeat lie side by side. */
+static emb_status copy_repeats(emb_graph *graph, emb_node *node, size_t first, size_t *count,
+                               char *out)
+{
+    const size_t repeats = node->remap ? node->remap->repeats : 0;
+    size_t rows = repeats > 1 && first % repeats == 0 ? *count / repeats : 0;
+    *count = 0;
+    if (rows == 0)
+        return EMB_OK;
+    size_t row = first / repeats % node->args[0]->count;
+    run next = {row, 1, EMB_MIN(rows, node->args[0]->count - row), NULL};
+    emb_node *source = follow_all(node->args[0], &next);
+    if (next.padding || next.step != 1)
+        return EMB_OK;
+    const char *values = emb_node_fetch(graph, source, next.first, &next.count);
+    if (!values)
+        return graph->error->code;
+    emb_compute_repeat(emb_node_work(node), values, next.count, repeats, out);
+    *count = next.count * repeats;
+    return EMB_OK;
+}
+
 emb_status emb_run_view(emb_graph *graph, emb_node *node, size_t first, size_t count, char *out)
 {
-    for (size_t end = first + count; first < end; first += count) {
+    for (size_t end = first + count; first < end;
+         first += count, out += emb_node_bytes(node, count)) {
+        count = end - first;
+        EMB_TRY(copy_repeats(graph, node, first, &count, out));
+        if (count > 0)
+            continue;
         run next = {first, 1, end - first, NULL};
-        emb_node *source = node;
-        for (; source->is_view && !next.padding; source = source->args[0])
-            follow(source, &next);
+        emb_node *source = follow_all(node, &next);
         if (next.padding)
-            emb_compute_fill(emb_node_work(node), next.padding, next.count, out);
+            emb_compute_repeat(emb_node_work(node), next.padding, 1, next.count, out);
         else
             EMB_TRY(copy_run(graph, source, &next, out));
         count = next.count;
-        out += emb_node_bytes(node, count);
     }
     return EMB_OK;
 }

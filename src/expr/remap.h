@@ -17,7 +17,8 @@ typedef struct emb_remap {
     emb_axis_map axes[EMB_MAX_RANK];
     uint64_t padding; /* a value of the work dtype */
     bool rereads;     /* going through the view in order goes back in the operand */
-    bool is_constant; /* every element is the one at `offset` */
+    /* If not 0, the view is the whole operand over and over, with each element this many times. */
+    size_t repeats;
 } emb_remap;
 
 #endif

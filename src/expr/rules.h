@@ -64,6 +64,13 @@ const char *emb_node_fetch(emb_graph *graph, emb_node *node, size_t first, size_
 /* The same, copying all `count` of them. */
 emb_status emb_node_copy(emb_graph *graph, emb_node *node, size_t first, size_t count, char *out);
 
+/* Reads `count` rows of a gather, from `row` on; or else their dot products with `dot_with`. */
+emb_status emb_node_gather(emb_graph *graph, emb_node *node, size_t row, size_t count,
+                           emb_strided dot_with, char *out);
+
+/* Gives the error the node's position, unless it has one. */
+emb_status emb_node_blame(emb_graph *graph, const emb_node *node);
+
 /* The first node under a chain of views. Sets `rereads` if they do not read it in order. */
 emb_node *emb_node_source(emb_node *node, bool *rereads);
 

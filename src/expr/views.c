@@ -74,13 +74,26 @@ emb_node *emb_shape_detach(emb_graph *graph, emb_node *node)
     return add_view(graph, node, NULL);
 }
 
+/* A broadcast has `repeats` unless it stretches an axis between two that it keeps. */
+static size_t repeats_of(const emb_remap *remap, const emb_dims *dims, size_t operand_count)
+{
+    size_t axis = dims->rank;
+    while (axis > 0 && remap->axes[axis - 1].times == 0)
+        axis--;
+    size_t repeats = emb_dims_count(dims, axis);
+    size_t kept = 1;
+    for (; axis > 0 && remap->axes[axis - 1].size == dims->sizes[axis - 1]; axis--)
+        kept *= dims->sizes[axis - 1];
+    return kept == operand_count ? repeats : 0;
+}
+
 emb_node *emb_node_broadcast(emb_graph *graph, emb_node *node, const emb_dims *dims)
 {
     if (!node || emb_dims_equal(&node->dims, dims))
         return node;
     const emb_dims *from = &node->dims;
     const emb_remap own = identity(from);
-    emb_remap remap = {.rereads = true, .is_constant = node->count == 1};
+    emb_remap remap = {.rereads = true};
     bool fits = dims->rank >= from->rank;
     for (size_t axis = 0; fits && axis < dims->rank; axis++) {
         size_t added = dims->rank - from->rank;
@@ -90,6 +103,9 @@ emb_node *emb_node_broadcast(emb_graph *graph, emb_node *node, const emb_dims *d
     }
     if (!fits)
         return EMB_REFUSE(graph, "cannot broadcast %s to %s", EMB_DIMS(from), EMB_DIMS(dims));
+    if (emb_dims_check(dims, graph->error) != EMB_OK)
+        return NULL;
+    remap.repeats = repeats_of(&remap, dims, node->count);
     emb_node view = view_of(node, "broadcast", dims);
     return add_view(graph, &view, emb_dims_count(dims, 0) == node->count ? NULL : &remap);
 }

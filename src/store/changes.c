@@ -134,7 +134,11 @@ static emb_status look_up(const follower *self, int64_t *ids, size_t count, emb_
     uint8_t *found = take(self, count, sizeof *found);
     if (!rows || !found)
         return EMB_OOM;
-    emb_read read = {{ids, count}, rows, delta->rows.dtype, EMB_FILL_NOTHING, found, 0, 0};
+    emb_read read = {.ids = {ids, count},
+                     .rows = rows,
+                     .dtype = delta->rows.dtype,
+                     .fill = EMB_FILL_NOTHING,
+                     .found = found};
     EMB_TRY(emb_table_read_uncounted(self->session, self->table, &read));
     int64_t *deleted = take(self, read.missing, sizeof *deleted);
     if (!deleted)

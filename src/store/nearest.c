@@ -7,7 +7,7 @@
 
 enum {
     /* A piece stays in the cache, and takes some tens of microseconds. */
-    PIECE_BYTES = 512 * 1024,
+    PIECE_BYTES = 256 * 1024,
     PIECE_PRODUCTS = 1 << 20,
     PIECE_ROWS = 2048,
     LONG_PRODUCTS = 1 << 21

@@ -88,12 +88,18 @@ emb_fold_kernel *emb_compute_fold(emb_fold fold, emb_dtype dtype)
     return emb_kernels_for(dtype)->of[dtype].fold[fold];
 }
 
-void emb_compute_fill(emb_dtype work, const void *value, size_t count, void *out)
+emb_dots_kernel *emb_compute_dots(emb_dtype dtype)
+{
+    return emb_kernels_for(dtype)->of[dtype].dots;
+}
+
+void emb_compute_repeat(emb_dtype work, const void *values, size_t count, size_t times, void *out)
 {
     if (work != EMB_I64) {
-        emb_kernels_for(work)->fill(out, count, emb_real_load(work, value, 0));
+        emb_kernels_for(work)->repeat(values, count, times, out);
         return;
     }
     for (size_t i = 0; i < count; i++)
-        emb_whole_store(work, out, i, emb_whole_load(work, value, 0));
+        for (size_t copy = 0; copy < times; copy++)
+            emb_whole_store(work, out, i * times + copy, emb_whole_load(work, values, i));
 }

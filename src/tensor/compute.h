@@ -1,7 +1,7 @@
 /* Arithmetic on runs of values, for expressions and searches.
  *
  * `work` is f32, f64 or i64. Floats follow IEEE, so a result may be NaN or infinite; every CPU
- * gives the same bits. Values may lie at any address. */
+ * gives the same bits, but for the sign of a NaN. Values may lie at any address. */
 #ifndef EMB_TENSOR_COMPUTE_H
 #define EMB_TENSOR_COMPUTE_H
 
@@ -45,6 +45,11 @@ typedef struct emb_strided {
     size_t stride_bytes;
 } emb_strided;
 
+static inline emb_strided emb_strided_from(emb_strided rows, size_t row)
+{
+    return (emb_strided){(const char *)rows.first + row * rows.stride_bytes, rows.stride_bytes};
+}
+
 /* `rows` by `depth` values, times `depth` by `columns`. */
 typedef struct emb_product {
     size_t rows, depth, columns;
@@ -52,6 +57,8 @@ typedef struct emb_product {
 
 typedef void emb_map_kernel(const void *x, const void *y, size_t count, void *out);
 typedef void emb_fold_kernel(emb_strided x, emb_strided y, size_t count, size_t dim, void *out);
+typedef void emb_dots_kernel(const void *const *rows, emb_strided y, size_t count, size_t dim,
+                             void *out);
 
 /* A map of one value ignores `y`, which must be readable all the same. `out` may be either. These
  * two fail if an integer overflows or is divided by 0. */
@@ -64,7 +71,12 @@ bool emb_compute_product(emb_dtype work, emb_product sizes, const void *x, const
  * EMB_FOLD_MAX take only a work dtype. */
 emb_fold_kernel *emb_compute_fold(emb_fold fold, emb_dtype dtype);
 
-/* Writes `count` copies of the value at `value`. */
-void emb_compute_fill(emb_dtype work, const void *value, size_t count, void *out);
+/* EMB_FOLD_DOT, to the bit, for rows that lie anywhere. The list goes on for EMB_DOTS_AHEAD more,
+ * at any addresses. Each is prefetched that far ahead, from the byte before it on. */
+enum { EMB_DOTS_AHEAD = 16 };
+emb_dots_kernel *emb_compute_dots(emb_dtype dtype);
+
+/* Writes `times` copies of each of `count` values. */
+void emb_compute_repeat(emb_dtype work, const void *values, size_t count, size_t times, void *out);
 
 #endif

@@ -1,6 +1,7 @@
 #include "view/read.h"
 
 #include "tensor/convert.h"
+#include "view/dots.h"
 #include "view/reader.h"
 
 enum {
@@ -181,6 +182,8 @@ static emb_read_end advance(emb_reader *self, emb_read *read, emb_ids ids, char 
 emb_read_end emb_view_read(const emb_view *view, emb_read *read, emb_scratch *scratch,
                            emb_error *error)
 {
+    if (read->dot_with.first)
+        return emb_view_dots(view, read, scratch, error);
     emb_reader self;
     self.view = view;
     emb_read_end end = emb_reader_focus(&self);

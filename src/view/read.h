@@ -6,6 +6,7 @@
 #define EMB_VIEW_READ_H
 
 #include "base/scratch.h"
+#include "tensor/compute.h"
 #include "view/layout.h"
 
 /* A reader's handle on a table: plain data. */
@@ -35,6 +36,9 @@ typedef struct emb_read {
     emb_dtype dtype; /* of `rows`; fractions are rounded on the way to an integer dtype */
     emb_fill fill;
     uint8_t *found; /* if not NULL, receives 1 or 0 per id */
+    /* If set, `rows` receives in place of each row its dot product with the next of these. Both are
+     * in the work dtype of a table of floats or q8, and `found` is not filled. */
+    emb_strided dot_with;
     /* Where the read stands. Start at 0; after EMB_READ_BUSY, another call goes on from here. */
     size_t done;
     size_t missing;

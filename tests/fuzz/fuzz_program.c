@@ -12,7 +12,8 @@ static emb_status read_rows(void *context, void *table, emb_read *read)
 {
     (void)context;
     (void)table;
-    memset(read->rows, 0x3c, read->ids.count * emb_row_bytes(read->dtype, DIM));
+    memset(read->rows, 0x3c,
+           read->ids.count * emb_row_bytes(read->dtype, read->dot_with.first ? 1 : DIM));
     return EMB_OK;
 }
 

@@ -8,7 +8,8 @@ from redis import ResponseError
 
 from support.build import SERVER, SOURCE
 from support.programs import evaluate, operators
-from support.table import DTYPES, Table, as_dict
+from support.table import DTYPES, FLOATS, Table, as_dict, pack
+from support.threads import meanwhile
 
 
 def text(client, *words):
@@ -50,6 +51,8 @@ def test_programs_give_what_numpy_would(client):
         "dot([[1,2],[3,4]], [5,6])": "[17,39]",
         "mean([1, 2])": "1.5",
         "normalize([[3, 4], [0, 0], [3e30, 0]])": "[[0.6,0.8],[0,0],[1,0]]",
+        "normalize([3e38, 3e38, -3e38, 3e38])": "[0.5,0.5,-0.5,0.5]",
+        "a = abs([1, 2]); b = a * a; c = a + b; d = c * 2; d + d * b - c": "[6,54]",
         "\ufeff# two\r\nx = 2; # of them\r\nmul(x, x)\r\n": "4",
     }.items():
         assert text(client, program).replace("e+", "e") == expected, program
@@ -174,6 +177,44 @@ def test_a_gather_reads_as_peek_does_and_creates_nothing(client, rng, dtype):
     assert table.count() == 2
 
 
+@pytest.mark.parametrize("dtype", [*FLOATS, "q8"])
+def test_rows_that_are_multiplied_in_place_give_the_bits_of_their_copies(client, rng, dtype):
+    table = Table.create(client, "t", 37, dtype=dtype)
+    table.dtype = "f32" if dtype == "q8" else dtype
+    table.mset(range(4000), rng.normal(size=(4000, 37)))
+    ids = rng.integers(5000, size=20011)  # a fifth are missing
+    rows = table.peek(ids)
+    for shape in [37, rows.shape]:
+        y = rng.normal(size=shape).astype(np.float32)
+        expected = evaluate(client, "dot(x, y)", x=rows, y=y)
+        np.testing.assert_allclose(expected, (rows.astype(np.float64) * y).sum(1), 0, 1e-4)
+        for program in ["dot(t[i], y)", "dot(y, t[i])"]:
+            assert evaluate(client, program, i=ids, y=y).tobytes() == expected.tobytes()
+
+
+@pytest.mark.concurrent
+def test_rows_that_are_multiplied_in_place_are_never_torn(server, client):
+    dim, ids = 2048, np.arange(64)
+    table = Table.create(client, "t", dim, "INIT", "CONSTANT", 1)
+    writer = table.via(server.client())
+    signs = [pack(np.full((len(ids), dim), sign), "f32") for sign in (-1, 1)]
+
+    def write():
+        for rows in signs:
+            writer.call("MSET", "BLOB", pack(ids), rows)
+        writer.delete(ids[::2])
+
+    with meanwhile(write):
+        for _ in range(100):
+            scores = evaluate(client, "dot(t[i], y)", i=np.tile(ids, 64), y=np.ones(dim, "f4"))
+            assert set(np.abs(scores)) == {dim}
+
+
+def test_every_nan_has_the_same_bits(client):
+    got = evaluate(client, "a = 0 / [0, 0]; concat(a, -a, log([-1]) + a, a + log([-1]))")
+    assert got.tobytes() == np.full(8, np.nan, np.float32).tobytes()
+
+
 def test_ids_can_come_from_a_table(client, table):
     table.mset([5, 6], [[1, 2], [10, 20]])
     Table.create(client, "history", 3, dtype="i64").mset([1], [[5, 6, 6]])
@@ -184,6 +225,8 @@ def test_a_missing_row_without_an_initializer_is_an_error(client):
     Table.create(client, "t", 2, "INIT", "NONE")
     with pytest.raises(ResponseError, match=r"position 5: .*'t'.* id 7 is missing"):
         text(client, "1 + t[7]", "BLOB")
+    with pytest.raises(ResponseError, match=r"position 5: .*'t'.* id 7 is missing"):
+        text(client, "dot(t[7], [1.5, 2])")
     assert client.ping()
 
 

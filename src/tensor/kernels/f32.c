@@ -38,6 +38,7 @@ const emb_kernels EMB_FOR_THIS_CPU(emb_kernels_f32) = {
     .fill = fill,
     .divide = divide,
     .map = {EACH_MAP(LIST_MAP)},
+    .repeat = repeat,
     .product = product,
     .all_storable = all_storable,
     .widen_range = widen_range,

@@ -21,5 +21,6 @@ const emb_kernels EMB_FOR_THIS_CPU(emb_kernels_f64) = {
     .fill = fill,
     .divide = divide,
     .map = {EACH_MAP(LIST_MAP)},
+    .repeat = repeat,
     .product = product,
 };

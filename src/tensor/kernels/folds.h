@@ -5,7 +5,24 @@
 #include "tensor/kernels/maps.h"
 
 /* A row is summed in 64 bytes of lanes whatever the CPU has, so that all add in the same order. */
-enum { PARTS = 64 / VECTOR_BYTES, FOLD_AHEAD_BYTES = 4096 };
+enum { PARTS = 64 / VECTOR_BYTES };
+
+/* So many rows are folded in step, to share a loop and the loads of the row that they meet. */
+enum { GROUP_ROWS = 4 / PARTS };
+
+/* Lane i of the result is lane from[i] of `low` and `high` side by side. */
+INLINE vreal shuffle(vreal low, vreal high, vbits from)
+{
+#ifdef __clang__
+    vreal result = low;
+    UNROLLED
+    for (size_t lane = 0; lane < LANES; lane++)
+        result[lane] = ((size_t)from[lane] < LANES ? low : high)[(size_t)from[lane] % LANES];
+    return result;
+#else
+    return __builtin_shuffle(low, high, from);
+#endif
+}
 
 INLINE vreal fold_in(emb_fold fold, emb_dtype dtype, const char *row, const char *other, size_t dim,
                      size_t column, size_t count, vreal total)
@@ -16,75 +33,166 @@ INLINE vreal fold_in(emb_fold fold, emb_dtype dtype, const char *row, const char
                  : fold == EMB_FOLD_DISTANCE ? (x - y) * (x - y)
                  : fold == EMB_FOLD_SQUARES  ? x * x
                                              : x;
-    vreal next = fold == EMB_FOLD_MAX ? pick(is_nan(x), x, greater(x, total)) : total + term;
+    vreal next = fold == EMB_FOLD_MAX ? most_of(x, total) : total + term;
     return count == LANES ? next : pick(lane_numbers() < (real_bits)count, next, total);
 }
 
-/* Adds the upper half of the lanes to the lower, until one is left. */
-INLINE real sum_of_lanes(const vreal parts[PARTS])
+INLINE vreal join(emb_fold fold, vreal x, vreal y)
 {
-    typedef real quarter __attribute__((vector_size(16)));
-    union {
-        vreal parts[PARTS];
-        quarter quarters[4];
-    } all;
-    UNROLLED
-    for (size_t i = 0; i < PARTS; i++)
-        all.parts[i] = parts[i];
-    quarter sum = (all.quarters[0] + all.quarters[2]) + (all.quarters[1] + all.quarters[3]);
-#ifdef REAL_IS_F64
-    return sum[0] + sum[1];
-#else
-    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
-#endif
+    return fold == EMB_FOLD_MAX ? most_of(x, y) : x + y;
 }
 
-INLINE real most_of_lanes(const vreal parts[PARTS])
+/* Joins the upper half of the parts to the lower, until one is left. */
+INLINE vreal join_parts(emb_fold fold, vreal parts[PARTS])
 {
-    real most = parts[0][0];
-    for (size_t i = 0; i < PARTS; i++)
-        for (size_t lane = 0; lane < LANES; lane++)
-            most = parts[i][lane] > most || isnan(parts[i][lane]) ? parts[i][lane] : most;
-    return most;
-}
-
-INLINE real fold_row(emb_fold fold, emb_dtype dtype, const char *x, const char *y, size_t dim)
-{
-    vreal totals[PARTS];
     UNROLLED
-    for (size_t i = 0; i < PARTS; i++)
-        totals[i] = splat(fold == EMB_FOLD_MAX ? -(real)INFINITY : 0);
-    size_t column = 0;
-    for (; column + PARTS * LANES <= dim; column += PARTS * LANES) {
-        __builtin_prefetch(x + column * value_bytes(dtype) + FOLD_AHEAD_BYTES);
+    for (size_t half = PARTS / 2; half > 0; half /= 2) {
         UNROLLED
-        for (size_t i = 0; i < PARTS; i++)
-            totals[i] = fold_in(fold, dtype, x, y, dim, column + i * LANES, LANES, totals[i]);
+        for (size_t i = 0; i < half; i++)
+            parts[i] = join(fold, parts[i], parts[i + half]);
+    }
+    return parts[0];
+}
+
+/* What a fold reads: the rows in `list`, or else those of `x`. */
+typedef struct fold_job {
+    emb_fold fold;
+    emb_dtype dtype;
+    const void *const *list;
+    emb_strided x, y;
+    size_t dim;
+} fold_job;
+
+INLINE vreal fold_at(fold_job job, size_t row, size_t column, size_t count, vreal total)
+{
+    const char *x = job.list ? job.list[row] : emb_strided_from(job.x, row).first;
+    return fold_in(job.fold, job.dtype, x, emb_strided_from(job.y, row).first, job.dim, column,
+                   count, total);
+}
+
+/* Asking for a line at a time, between the sums, keeps the memory busy throughout. */
+INLINE void ask_ahead(fold_job job, size_t first, size_t rows, size_t column)
+{
+    if (!job.list)
+        return;
+    UNROLLED
+    for (size_t row = 0; row < rows; row++)
+        __builtin_prefetch((const char *)job.list[first + row + EMB_DOTS_AHEAD] +
+                           column * value_bytes(job.dtype) - 1);
+}
+
+/* Brings each of `rows` rows, from `first` on, down to one vector. */
+INLINE void fold_group(fold_job job, size_t first, size_t rows, vreal *out)
+{
+    vreal totals[GROUP_ROWS][PARTS];
+    UNROLLED
+    for (size_t i = 0; i < rows * PARTS; i++)
+        totals[i / PARTS][i % PARTS] = splat(job.fold == EMB_FOLD_MAX ? -(real)INFINITY : 0);
+    size_t column = 0;
+    for (; column + PARTS * LANES <= job.dim; column += PARTS * LANES) {
+        ask_ahead(job, first, rows, column);
+        UNROLLED
+        for (size_t i = 0; i < rows * PARTS; i++)
+            totals[i / PARTS][i % PARTS] =
+                fold_at(job, first + i / PARTS, column + i % PARTS * LANES, LANES,
+                        totals[i / PARTS][i % PARTS]);
+    }
+    ask_ahead(job, first, rows, job.dim);
+    UNROLLED
+    for (size_t part = 0; part < PARTS; part++, column += LANES) {
+        if (column >= job.dim)
+            break;
+        UNROLLED
+        for (size_t row = 0; row < rows; row++)
+            totals[row][part] = fold_at(job, first + row, column, EMB_MIN(job.dim - column, LANES),
+                                        totals[row][part]);
     }
     UNROLLED
-    for (size_t i = 0; i < PARTS; i++, column += LANES) {
-        if (column >= dim)
-            break;
-        totals[i] =
-            fold_in(fold, dtype, x, y, dim, column, EMB_MIN(dim - column, LANES), totals[i]);
+    for (size_t row = 0; row < rows; row++)
+        out[row] = join_parts(job.fold, totals[row]);
+}
+
+/* Joins the upper half of each vector's lanes to the lower until one is left, which becomes a lane
+ * of the result. `rows` is LANES, whose vectors share their shuffles, or 1. */
+INLINE vreal join_lanes(emb_fold fold, size_t rows, vreal *totals)
+{
+    UNROLLED
+    for (size_t half = LANES / 2; half > 0; half /= 2) {
+        vbits lower = lane_numbers() + (lane_numbers() & -(real_bits)half);
+        UNROLLED
+        for (size_t i = 0; i < EMB_MIN(half, rows); i++) {
+            vreal one = totals[2 * i];
+            vreal other = rows > 1 ? totals[2 * i + 1] : one;
+            totals[i] = join(fold, rows > 1 ? shuffle(one, other, lower) : one,
+                             shuffle(one, other, lower + (real_bits)half));
+        }
     }
-    return fold == EMB_FOLD_MAX ? most_of_lanes(totals) : sum_of_lanes(totals);
+    return totals[0];
+}
+
+/* A lane for each of LANES rows. */
+INLINE vreal fold_tile(fold_job job, size_t first)
+{
+    vreal totals[LANES];
+    for (size_t i = 0; i < LANES; i += GROUP_ROWS)
+        fold_group(job, first + i, GROUP_ROWS, totals + i);
+    return join_lanes(job.fold, LANES, totals);
+}
+
+/* Each lane goes through a stretch of its own, since a core reads several streams from memory
+ * faster than one, however far ahead that is prefetched. */
+INLINE void fold_stretches(fold_job job, size_t length, packed_real *out)
+{
+    fold_job across = job;
+    across.x.stride_bytes *= length;
+    for (size_t row = 0; row < length; row++) {
+        across.x.first = emb_strided_from(job.x, row).first;
+        vreal results = fold_tile(across, 0);
+        UNROLLED
+        for (size_t lane = 0; lane < LANES; lane++)
+            out[lane * length + row] = results[lane];
+    }
+}
+
+/* Rows that all meet the same one, or none, go LANES at a time. The bits are the same. */
+INLINE void fold_all(fold_job job, size_t count, packed_real *out)
+{
+    size_t row = 0;
+    if (job.fold != EMB_FOLD_MAX && (job.fold > EMB_FOLD_DISTANCE || job.y.stride_bytes == 0)) {
+        fold_job shared = job;
+        shared.y.stride_bytes = 0;
+        if (!job.list)
+            fold_stretches(shared, count / LANES, out);
+        for (; job.list && row + LANES <= count; row += LANES)
+            store_reals(out, row, LANES, fold_tile(shared, row));
+        row = count - count % LANES;
+    }
+    for (vreal total; row < count; row++) {
+        fold_group(job, row, 1, &total);
+        out[row] = join_lanes(job.fold, 1, &total)[0];
+    }
 }
 
 #define DEFINE_FOLD(dtype, fold)                                                                   \
     static void fold_##fold##_##dtype(emb_strided x, emb_strided y, size_t count, size_t dim,      \
                                       void *out)                                                   \
     {                                                                                              \
-        for (size_t i = 0; i < count; i++)                                                         \
-            ((packed_real *)out)[i] =                                                              \
-                fold_row(EMB_FOLD_##fold, EMB_##dtype, (const char *)x.first + i * x.stride_bytes, \
-                         (const char *)y.first + i * y.stride_bytes, dim);                         \
+        fold_all((fold_job){EMB_FOLD_##fold, EMB_##dtype, NULL, x, y, dim}, count, out);           \
     }
 #define FOLD(dtype, how) .fold[EMB_FOLD_##how] = fold_##how##_##dtype
 
+#define DEFINE_DOTS(dtype)                                                                         \
+    static __attribute__((nonnull)) void dots_##dtype(const void *const *rows, emb_strided y,      \
+                                                      size_t count, size_t dim, void *out)         \
+    {                                                                                              \
+        fold_all((fold_job){EMB_FOLD_DOT, EMB_##dtype, rows, {0}, y, dim}, count, out);            \
+    }
+
 #define DEFINE_SCORES(dtype)                                                                       \
+    DEFINE_DOTS(dtype)                                                                             \
     DEFINE_FOLD(dtype, DOT) DEFINE_FOLD(dtype, DISTANCE) DEFINE_FOLD(dtype, SQUARES)
-#define SCORES(dtype) FOLD(dtype, DOT), FOLD(dtype, DISTANCE), FOLD(dtype, SQUARES)
+#define SCORES(dtype)                                                                              \
+    .dots = dots_##dtype, FOLD(dtype, DOT), FOLD(dtype, DISTANCE), FOLD(dtype, SQUARES)
 #define DEFINE_REDUCTIONS(dtype) DEFINE_FOLD(dtype, SUM) DEFINE_FOLD(dtype, MAX)
 #define REDUCTIONS(dtype) FOLD(dtype, SUM), FOLD(dtype, MAX)
 

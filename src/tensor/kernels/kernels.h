@@ -32,6 +32,7 @@ typedef struct emb_dtype_kernels {
     emb_pool_kernel *pool_sum;
     emb_pool_kernel *pool_max;
     emb_fold_kernel *fold[EMB_FOLD_COUNT];
+    emb_dots_kernel *dots;
 } emb_dtype_kernels;
 
 typedef struct emb_kernels {
@@ -42,6 +43,7 @@ typedef struct emb_kernels {
     void (*fill)(void *vector, size_t dim, double value);
     void (*divide)(void *vector, size_t dim, double divisor);
     emb_map_kernel *map[EMB_MAP_COUNT];
+    void (*repeat)(const void *values, size_t count, size_t times, void *out);
     void (*product)(emb_product sizes, const void *x, const void *y, void *out);
 
     /* Among the f32 kernels only. */

@@ -28,6 +28,12 @@ INLINE vbits is_nan(vreal x)
     return ~(magnitude(x) <= (real)INFINITY);
 }
 
+/* NaN if either is. */
+INLINE vreal most_of(vreal x, vreal y)
+{
+    return pick(is_nan(x), x, greater(x, y));
+}
+
 INLINE vreal two_to(vbits exponent)
 {
     return (vreal)((exponent + EXPONENT_BIAS) << FRACTION_BITS);
@@ -105,7 +111,7 @@ INLINE vreal remainder_of(vreal x, vreal y, size_t count)
     DO(MULTIPLY, (x) * (y))                                                                        \
     DO(REMAINDER, remainder_of(x, y, count))                                                       \
     DO(MINIMUM, pick(is_nan(x), x, lesser(x, y)))                                                  \
-    DO(MAXIMUM, pick(is_nan(x), x, greater(x, y)))                                                 \
+    DO(MAXIMUM, most_of(x, y))                                                                     \
     DO(GREATER, pick(x > y, splat(1), splat(0)))                                                   \
     DO(EQUAL, pick(x == y, splat(1), splat(0)))                                                    \
     DO(NEGATE, -x)                                                                                 \
@@ -130,5 +136,13 @@ INLINE vreal remainder_of(vreal x, vreal y, size_t count)
 #define LIST_MAP(name, result) [EMB_MAP_##name] = map_##name,
 
 EACH_MAP(DEFINE_MAP)
+
+static void repeat(const void *values, size_t total, size_t times, void *out)
+{
+    for (size_t i = 0; i < total; i++) {
+        vreal value = splat(((const packed_real *)values)[i]);
+        FOR_VECTORS(column, count, times, store_reals(out, i * times + column, count, value));
+    }
+}
 
 #endif

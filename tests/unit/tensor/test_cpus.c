@@ -1,13 +1,14 @@
 /* Every build of the kernels that this CPU can run gives the baseline's bits, at any address, and
  * touches nothing past the end of a row. */
 #include "support.h"
+#include "tensor/compute.h"
 #include "tensor/init.h"
 #include "tensor/pool.h"
 #include "tensor/update.h"
 
 #include <sys/mman.h>
 
-enum { MOST_DIM = 1100, ROOM_BYTES = 65536, ROWS = 3 };
+enum { MOST_DIM = 1100, ROOM_BYTES = 65536, ROWS = 3, MOST_ROWS = 35 };
 
 typedef struct trial {
     emb_dtype dtype;
@@ -113,6 +114,101 @@ static void run_pools(trial at)
     }
 }
 
+/* The sign of a NaN may differ. */
+static void note_reals(emb_dtype work, const void *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        double value = emb_real_load(work, values, i);
+        value = isnan(value) ? NAN : value;
+        note(&value, sizeof value);
+    }
+}
+
+static void run_maps(trial at)
+{
+    if (at.dtype != emb_dtypes[at.dtype].work)
+        return;
+    const char *x = random_row(0, at.dtype, at, 0);
+    char *y = random_row(1, at.dtype, at, 0);
+    char *out = buffer(2, emb_row_bytes(at.dtype, at.dim), at);
+    /* The second time, one side has infinities and NaNs. */
+    for (int time = 0; time < 2; time++) {
+        for (int map = 0; map < 2 * EMB_MAP_COUNT; map++) {
+            emb_compute_map(map / 2, at.dtype, map % 2 ? x : y, map % 2 ? y : x, at.dim, out);
+            note_reals(at.dtype, out, at.dim);
+        }
+        emb_compute_map(EMB_MAP_DIVIDE, at.dtype, x, y, at.dim, y);
+    }
+    const size_t count = EMB_MIN(at.dim, ROWS);
+    out = buffer(2, count * emb_row_bytes(at.dtype, at.dim), at);
+    emb_compute_repeat(at.dtype, y, count, at.dim, out);
+    note_reals(at.dtype, out, count * at.dim);
+}
+
+/* As many rows as fit, up to two tiles of the widest vectors and a few more. */
+static emb_strided random_rows(size_t slot, emb_dtype dtype, trial at, size_t *count)
+{
+    const size_t row_bytes = emb_row_bytes(dtype, at.dim);
+    *count = EMB_MIN(MOST_ROWS, ROOM_BYTES / emb_row_bytes(EMB_F64, at.dim + 1));
+    char *rows = buffer(slot, *count * row_bytes, at);
+    for (size_t i = 0; i < *count; i++)
+        memcpy(rows + i * row_bytes, random_row(ROWS, dtype, at, 0), row_bytes);
+    return (emb_strided){rows, row_bytes};
+}
+
+/* A row gives the same bits among others, alone, and by its address in a list. */
+static void run_fold(trial at, emb_fold fold, emb_strided x, emb_strided y, size_t count)
+{
+    const emb_dtype work = emb_dtypes[at.dtype].work;
+    const size_t bytes = emb_row_bytes(work, 1);
+    const void *list[MOST_ROWS + EMB_DOTS_AHEAD] = {0};
+    char *out = buffer(2, count * bytes, at);
+    const uint64_t before = digest;
+    emb_compute_fold(fold, at.dtype)(x, y, count, at.dim, out);
+    note_reals(work, out, count);
+    const uint64_t together = digest;
+    for (int is_listed = 0; is_listed <= (fold == EMB_FOLD_DOT); is_listed++) {
+        memset(out, 0, count * bytes);
+        for (size_t i = 0; i < count && !is_listed; i++) {
+            list[i] = emb_strided_from(x, i).first;
+            emb_compute_fold(fold, at.dtype)(emb_strided_from(x, i), emb_strided_from(y, i), 1,
+                                             at.dim, out + i * bytes);
+        }
+        if (is_listed)
+            emb_compute_dots(at.dtype)(list, y, count, at.dim, out);
+        digest = before;
+        note_reals(work, out, count);
+        assert_int_equal(digest, together);
+    }
+}
+
+static void run_folds(trial at)
+{
+    const emb_dtype work = emb_dtypes[at.dtype].work;
+    size_t count;
+    emb_strided x = random_rows(0, at.dtype, at, &count);
+    emb_strided y = random_rows(1, work, at, &count);
+    for (int fold = 0; fold < (at.dtype == work ? EMB_FOLD_COUNT : EMB_FOLD_SUM); fold++) {
+        run_fold(at, fold, x, y, count);
+        run_fold(at, fold, x, (emb_strided){y.first, 0}, count);
+    }
+}
+
+static void run_products(trial at)
+{
+    size_t count;
+    if (at.dtype != emb_dtypes[at.dtype].work)
+        return;
+    const void *x = random_rows(0, at.dtype, at, &count).first;
+    const void *y = random_rows(1, at.dtype, at, &count).first;
+    const emb_product shapes[] = {{count, at.dim, count}, {EMB_MIN(count, at.dim), count, at.dim}};
+    for (const emb_product *sizes = shapes; sizes < shapes + EMB_COUNT_OF(shapes); sizes++) {
+        char *out = buffer(2, emb_row_bytes(at.dtype, sizes->rows * sizes->columns), at);
+        emb_compute_product(at.dtype, *sizes, x, y, out);
+        note_reals(at.dtype, out, sizes->rows * sizes->columns);
+    }
+}
+
 static void expect_agreement(void (*run)(trial), trial at)
 {
     uint64_t seed = random_bits();
@@ -148,14 +244,17 @@ AGREEMENT_TEST(conversions)
 AGREEMENT_TEST(initializers)
 AGREEMENT_TEST(updates)
 AGREEMENT_TEST(pools)
+AGREEMENT_TEST(maps)
+AGREEMENT_TEST(folds)
+AGREEMENT_TEST(products)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(conversions_agree),
-        cmocka_unit_test(initializers_agree),
-        cmocka_unit_test(updates_agree),
-        cmocka_unit_test(pools_agree),
+        cmocka_unit_test(conversions_agree), cmocka_unit_test(initializers_agree),
+        cmocka_unit_test(updates_agree),     cmocka_unit_test(pools_agree),
+        cmocka_unit_test(maps_agree),        cmocka_unit_test(folds_agree),
+        cmocka_unit_test(products_agree),
     };
     print_message("comparing up to %s\n", emb_cpu_name(emb_cpu_best()));
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,6 +51,9 @@ bool emb_node_axis(emb_graph *graph, const emb_node *node, size_t index, size_t 
 emb_node *emb_node_reshape(emb_graph *graph, emb_node *node, const emb_dims *dims);
 emb_node *emb_node_broadcast(emb_graph *graph, emb_node *node, const emb_dims *dims);
 
+/* Gives a reduction of `from` along an axis its shape. */
+void emb_node_drop_axis(emb_node *node, const emb_dims *from, size_t axis);
+
 /* Broadcasts a call's two operands to one shape, but for the sizes of the axes in `spared`, whose
  * bit 0 is the last axis. */
 bool emb_node_match(emb_graph *graph, emb_node *node, unsigned spared);

@@ -21,7 +21,7 @@ emb_status emb_topk_id(emb_table_handle *table, int64_t id, size_t k, emb_metric
  *
  * For an output, the caller sets `capacity`, and each run sets `dims` and converts to `dtype`. With
  * a capacity of 0, the run sets `dtype` and `data` too: the values are then the library's, and last
- * until the client's next call. */
+ * until the client's next emb_eval() or emb_run() returns. An output may be an input's buffer. */
 typedef struct emb_array {
     const char *name;
     void *data;

@@ -51,6 +51,7 @@ void emb_close(emb_client *client)
         free(table);
     }
     emb_scratch_release(&client->scratch);
+    emb_scratch_release(&client->lent);
     free(client);
 }
 

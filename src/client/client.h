@@ -71,6 +71,7 @@ struct emb_client {
     emb_pending *made, *idle;
     size_t made_count;
     emb_scratch scratch;  /* for one local read */
+    emb_scratch lent;     /* the outputs of the last program that had no buffers */
     emb_cluster *cluster; /* if not NULL, takes the requests in place of `link` */
     emb_link link;
     emb_error error;

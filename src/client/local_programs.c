@@ -126,11 +126,29 @@ static emb_status run_here(emb_client *client, const emb_query *query)
     return all_hold(client, &program) ? EMB_OK : EMB_ERR;
 }
 
+static bool overlaps(const emb_array *input, const emb_array *output)
+{
+    uintptr_t in = (uintptr_t)input->data;
+    uintptr_t out = (uintptr_t)output->data;
+    return output->capacity && in < out + emb_row_bytes(output->dtype, output->capacity) &&
+           out < in + emb_row_bytes(input->dtype, emb_dims_count(&input->dims, 0));
+}
+
+/* Here, inputs are read while outputs are written. The server has them all before it answers. */
+static bool writes_over_inputs(const emb_predictor *predictor)
+{
+    for (size_t i = 0; i < predictor->input_count; i++)
+        for (size_t j = 0; j < predictor->output_count; j++)
+            if (overlaps(&predictor->inputs[i], &predictor->outputs[j]))
+                return true;
+    return false;
+}
+
 emb_status emb_local_query(emb_client *client, const emb_query *query, bool *is_done)
 {
     /* Behind requests in flight, only the server keeps the order. */
     bool can_run = !client->link.channel.queue && !client->link.in_transaction &&
-                   emb_link_check_region(&client->link);
+                   emb_link_check_region(&client->link) && !writes_over_inputs(&query->predictor);
     emb_status status = can_run ? run_here(client, query) : EMB_ERR;
     *is_done = status == EMB_OK;
     return status == EMB_IO || status == EMB_TIMEOUT ? status : EMB_OK;

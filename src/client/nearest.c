@@ -68,6 +68,8 @@ emb_status emb_topk_id(emb_table_handle *table, int64_t id, size_t k, emb_metric
         ids[*found] = reply->element[2 * *found]->integer;
         status = emb_real_parse(emb_reply_bytes(reply->element[2 * *found + 1]), &scores[*found],
                                 &table->client->error);
+        /* The text has only the digits that the table's work dtype needs. */
+        scores[*found] = emb_real_round(emb_dtypes[table->dtype].work, scores[*found]);
     }
     freeReplyObject(reply);
     return status;

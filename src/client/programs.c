@@ -104,7 +104,7 @@ emb_status emb_output_fit(emb_client *client, emb_array *output, emb_dtype dtype
     if (output->capacity == 0) {
         output->dtype = dtype;
         output->data =
-            emb_scratch_take(&client->scratch, 1, emb_row_bytes(dtype, count), &client->error);
+            emb_scratch_take(&client->lent, 1, emb_row_bytes(dtype, count), &client->error);
         return output->data ? EMB_OK : EMB_OOM;
     }
     if (count > output->capacity)
@@ -166,8 +166,14 @@ static emb_status answer(emb_client *client, const emb_query *query)
     if (query->predictor.output_count == 0)
         return emb_fail(&client->error, EMB_ERR, "expected at least one output");
     EMB_TRY(begin(client, &query->predictor));
-    EMB_TRY(emb_local_query(client, query, &is_done));
-    return is_done ? EMB_OK : ask_server(client, query);
+    /* The last outputs may be these inputs. */
+    emb_scratch earlier = client->lent;
+    client->lent = (emb_scratch){0};
+    emb_status status = emb_local_query(client, query, &is_done);
+    if (status == EMB_OK && !is_done)
+        status = ask_server(client, query);
+    emb_scratch_release(&earlier);
+    return status;
 }
 
 emb_status emb_eval(emb_client *client, const char *program, const emb_array *inputs,

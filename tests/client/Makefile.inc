@@ -1,11 +1,13 @@
 check_PROGRAMS += tests/client/calls tests/client/faults tests/client/sharing tests/client/training \
-	tests/client/serving tests/client/stress tests/client/stress_unchecked
+	tests/client/queries tests/client/serving tests/client/stress tests/client/stress_unchecked
 
 CLIENT_RIG = tests/client/rig.c tests/client/rig.h
 tests_client_calls_SOURCES = tests/client/calls.c $(CLIENT_RIG)
 tests_client_calls_LDADD = libembstore.la $(CMOCKA_LIBS)
 tests_client_faults_SOURCES = tests/client/faults.c $(CLIENT_RIG)
 tests_client_faults_LDADD = libembstore.la $(CMOCKA_LIBS)
+tests_client_queries_SOURCES = tests/client/queries.c $(CLIENT_RIG)
+tests_client_queries_LDADD = libembstore.la $(CMOCKA_LIBS)
 tests_client_serving_SOURCES = tests/client/serving.c $(CLIENT_RIG)
 tests_client_serving_LDADD = libembstore.la $(CMOCKA_LIBS)
 tests_client_sharing_SOURCES = tests/client/sharing.c $(CLIENT_RIG)

@@ -85,6 +85,7 @@ def _scoring(lab: Lab, store: "Store", local: "Store") -> list[Row]:
     seven, ids, scores = np.array(7), next(batches).copy(), np.empty(CANDIDATES, np.float32)
     remote = predictor.bind({"score": scores}, u=seven, i=ids)
     mapped = local.predictor("score").bind({"score": scores}, u=seven, i=ids)
+    single = predictor.bind({"score": scores[:1]}, u=seven, i=ids[:1])
     user = users.peek(7)  # the rivals get it for nothing
     remote()
     _agree("scoring", scores, items.peek(ids) @ user)
@@ -95,6 +96,7 @@ def _scoring(lab: Lab, store: "Store", local: "Store") -> list[Row]:
 
     calls: dict[str, Callable[[], object]] = {
         "EMB.RUN": lambda: on_fresh_ids(remote),
+        "one candidate": single,
         "unbound": lambda: predictor.run(u=seven, i=next(batches)),
         "shared memory": lambda: on_fresh_ids(mapped),
         "fetch": lambda: items.peek(next(batches), out=buffer) @ user,
@@ -115,6 +117,7 @@ def _scoring(lab: Lab, store: "Store", local: "Store") -> list[Row]:
             f"{name}, TCP, without bind()", took["unbound"], took["fetch"], "EMB.PEEK, NumPy", None
         ),
         _row(f"{name}, shared memory", took["shared memory"], took["fetch"], "the same, TCP", None),
+        _row("score 1 candidate, TCP", took["one candidate"], None, "", None),
     ]
 
 

@@ -113,4 +113,4 @@ def test_the_query_benchmark_runs_and_its_contenders_agree(tmp_path_factory):
     command = (sys.executable, "-m", "harness", "query", "--build", BUILD, "--quick")
     sizes = f"--rows 3000 --dim 64 --seconds 0.01 --dir {tmp_path_factory.mktemp('b')}"
     output = run(*command, *sizes.split(), env={"PYTHONPATH": str(SOURCE / "bench")}).stdout
-    assert output.count("| 64 | us |") == 7
+    assert output.count("| 64 | us |") == 8

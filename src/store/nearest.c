@@ -9,7 +9,9 @@ enum {
     /* A piece stays in the cache, and takes some tens of microseconds. */
     PIECE_BYTES = 256 * 1024,
     PIECE_PRODUCTS = 1 << 20,
-    PIECE_ROWS = 2048,
+    /* Scores are passed over a group at a time. A piece's groups are the bits of a uint32_t. */
+    GROUP_ROWS = 64,
+    PIECE_ROWS = 32 * GROUP_ROWS,
     LONG_PRODUCTS = 1 << 21
 };
 
@@ -31,9 +33,9 @@ typedef struct scan {
     size_t count;
     uint64_t live[PIECE_ROWS / 64 + 1];
     size_t first_bit;
-    bool has_contender; /* if not, `ids` is not filled */
-    int64_t *ids;
-    char *scores; /* `most_rows` for each query */
+    uint32_t *contenders; /* for each query, the groups with a score that it may keep */
+    int64_t *ids;         /* of those groups only */
+    char *scores;         /* `most_rows` for each query */
     char *norms;
     char *plain; /* room for one row in the work dtype */
 } scan;
@@ -72,15 +74,24 @@ static void rescore(const scan *self, size_t row, size_t query)
                    (double)EMB_MAX(EMB_MIN(score, largest), -largest));
 }
 
+static inline void spoil_unsafe(emb_dtype work, void *all_squares, size_t count)
+{
+    for (size_t row = 0; row < count; row++) {
+        double squares = emb_real_load(work, all_squares, row);
+        if (!(squares > LEAST_SAFE_SQUARES && squares < MOST_SAFE_SQUARES))
+            emb_real_store(work, all_squares, row, NAN);
+    }
+}
+
 static void divide_by_norms(const scan *self)
 {
     emb_compute_fold(EMB_FOLD_SQUARES, self->dtype)(self->rows, self->rows, self->count, self->dim,
                                                     self->norms);
-    for (size_t row = 0; row < self->count; row++) {
-        double squares = emb_real_load(self->work, self->norms, row);
-        if (!(squares > LEAST_SAFE_SQUARES && squares < MOST_SAFE_SQUARES))
-            emb_real_store(self->work, self->norms, row, NAN);
-    }
+    /* A constant dtype makes a tight loop. */
+    if (self->work == EMB_F32)
+        spoil_unsafe(EMB_F32, self->norms, self->count);
+    else
+        spoil_unsafe(EMB_F64, self->norms, self->count);
     (void)emb_compute_map(EMB_MAP_SQRT, self->work, self->norms, self->norms, self->count,
                           self->norms);
     for (size_t query = 0; query < self->search->query_count; query++) {
@@ -102,14 +113,34 @@ static void mend_scores(const scan *self, size_t query)
         (void)emb_compute_map(EMB_MAP_NEGATE, self->work, scores, scores, self->count, scores);
 }
 
-/* After the first few pieces, most have no score as good as the worst that is kept. */
-static bool has_contender(const scan *self, size_t query)
+/* After the first few, most groups have no score as good as the worst that is kept. */
+static uint32_t find_contenders(const scan *self, size_t query)
 {
-    emb_strided scores = {self->scores + work_bytes(self, query * self->most_rows), 0};
-    double best;
-    emb_compute_fold(EMB_FOLD_MAX, self->work)(scores, scores, 1, self->count, &best);
-    return !(emb_real_load(self->work, &best, 0) <
-             self->search->neighbours[query * self->search->room].score);
+    emb_fold_kernel *most = emb_compute_fold(EMB_FOLD_MAX, self->work);
+    const emb_strided groups = {self->scores + work_bytes(self, query * self->most_rows),
+                                work_bytes(self, GROUP_ROWS)};
+    const size_t whole = self->count / GROUP_ROWS;
+    double best[PIECE_ROWS / GROUP_ROWS];
+    most(groups, groups, whole, GROUP_ROWS, best);
+    const emb_strided rest = emb_strided_from(groups, whole);
+    most(rest, rest, self->count % GROUP_ROWS > 0, self->count % GROUP_ROWS,
+         (char *)best + work_bytes(self, whole));
+    const double worst = self->search->neighbours[query * self->search->room].score;
+    uint32_t found = 0;
+    for (size_t group = 0; group * GROUP_ROWS < self->count; group++)
+        found |= (uint32_t)(emb_real_load(self->work, best, group) >= worst) << group;
+    return found;
+}
+
+/* Takes the first of `groups`, and gives its rows. */
+static bool take_group(const scan *self, uint32_t *groups, size_t *first, size_t *end)
+{
+    if (!*groups)
+        return false;
+    *first = (size_t)__builtin_ctz(*groups) * GROUP_ROWS;
+    *end = EMB_MIN(*first + GROUP_ROWS, self->count);
+    *groups &= *groups - 1;
+    return true;
 }
 
 /* Reads all that is needed of the piece's rows. */
@@ -123,14 +154,15 @@ static void score_piece(scan *self)
              self->count, self->dim, self->scores + work_bytes(self, query * self->most_rows));
     if (search->metric == EMB_METRIC_COSINE)
         divide_by_norms(self);
-    self->has_contender = false;
+    uint32_t groups = 0;
     for (size_t query = 0; query < search->query_count; query++) {
         mend_scores(self, query);
-        self->has_contender |= has_contender(self, query);
+        groups |= self->contenders[query] = find_contenders(self, query);
     }
     const char *row = (const char *)self->rows.first - sizeof(int64_t);
-    for (size_t i = 0; self->has_contender && i < self->count; i++)
-        self->ids[i] = emb_row_id(row + i * self->rows.stride_bytes);
+    for (size_t i, end; take_group(self, &groups, &i, &end);)
+        for (; i < end; i++)
+            self->ids[i] = emb_row_id(row + i * self->rows.stride_bytes);
 }
 
 /* Under the lock. Takes the slots from the first live one on, up to `end` or the end of its slab,
@@ -182,8 +214,7 @@ static uint64_t read_piece(scan *self, uint64_t first, uint64_t end)
     return next;
 }
 
-/* While the scan lasts, each query's neighbours are a heap
- * with the worst on top. */
+/* While the scan lasts, each query's neighbours are a heap with the worst on top. */
 static bool is_worse(emb_neighbour one, emb_neighbour other)
 {
     return one.score < other.score || (one.score == other.score && one.id > other.id);
@@ -213,11 +244,13 @@ static void keep_best(const scan *self, size_t query)
     const emb_search *search = self->search;
     const void *scores = self->scores + work_bytes(self, query * self->most_rows);
     emb_neighbour *heap = search->neighbours + query * search->room;
-    for (size_t row = 0; row < self->count; row++) {
-        double score = emb_real_load(self->work, scores, row);
-        emb_neighbour next = {self->ids[row], score};
-        if (score >= heap->score && is_worse(*heap, next) && is_candidate(self, row))
-            replace_worst(heap, search->room, next);
+    uint32_t groups = self->contenders[query];
+    for (size_t row, end; take_group(self, &groups, &row, &end);) {
+        for (; row < end; row++) {
+            emb_neighbour next = {self->ids[row], emb_real_load(self->work, scores, row)};
+            if (next.score >= heap->score && is_worse(*heap, next) && is_candidate(self, row))
+                replace_worst(heap, search->room, next);
+        }
     }
 }
 
@@ -271,6 +304,7 @@ static emb_status prepare(scan *self, uint64_t slots)
     self->most_rows = EMB_MAX(EMB_MIN(rows, PIECE_ROWS), 1);
     if (!(search->neighbours =
               emb_scratch_take(scratch, queries * search->room, sizeof(emb_neighbour), error)) ||
+        !(self->contenders = emb_scratch_take(scratch, queries, sizeof(uint32_t), error)) ||
         !(self->ids = emb_scratch_take(scratch, self->most_rows, sizeof(int64_t), error)) ||
         !(self->scores =
               emb_scratch_take(scratch, queries, work_bytes(self, self->most_rows), error)) ||
@@ -302,7 +336,7 @@ emb_status emb_table_nearest(emb_session *session, emb_table *table, emb_search 
     EMB_TRY(prepare(&self, end));
     for (uint64_t next = 0; next < end && search->room > 0;) {
         next = read_piece(&self, next, end);
-        for (size_t query = 0; self.has_contender && query < search->query_count; query++)
+        for (size_t query = 0; self.count > 0 && query < search->query_count; query++)
             keep_best(&self, query);
     }
     for (size_t query = 0; query < search->query_count; query++)

@@ -68,7 +68,7 @@ bool emb_compute_product(emb_dtype work, emb_product sizes, const void *x, const
                          void *out);
 
 /* For `x` of any float dtype or q8; `y` and `out` are in its work dtype. EMB_FOLD_SUM and
- * EMB_FOLD_MAX take only a work dtype. */
+ * EMB_FOLD_MAX take only a work dtype. What lies between the rows of `x` must be readable. */
 emb_fold_kernel *emb_compute_fold(emb_fold fold, emb_dtype dtype);
 
 /* EMB_FOLD_DOT, to the bit, for rows that lie anywhere. The list goes on for EMB_DOTS_AHEAD more,

@@ -27,7 +27,7 @@ def scores_of(rows, query, metric):
 
 @pytest.mark.parametrize("dtype", [*FLOATS, "q8"])
 def test_neighbours_equal_numpys(client, rng, dtype):
-    for dim in (3, 16, 77):
+    for dim in (3, 11, 16, 77):
         table = Table.create(client, f"t{dim}", dim, "OPTIMIZER", "SGD", dtype=dtype)
         table.dtype = "f32" if dtype == "q8" else dtype
         ids = rng.integers(-(2**63), 2**63, 9000)

@@ -24,16 +24,21 @@ INLINE vreal shuffle(vreal low, vreal high, vbits from)
 #endif
 }
 
+INLINE vreal add_term(emb_fold fold, vreal x, vreal y, vreal total)
+{
+    vreal term = fold == EMB_FOLD_DOT        ? x * y
+                 : fold == EMB_FOLD_DISTANCE ? (x - y) * (x - y)
+                 : fold == EMB_FOLD_SQUARES  ? x * x
+                                             : x;
+    return fold == EMB_FOLD_MAX ? most_of(x, total) : total + term;
+}
+
 INLINE vreal fold_in(emb_fold fold, emb_dtype dtype, const char *row, const char *other, size_t dim,
                      size_t column, size_t count, vreal total)
 {
     vreal x = load_values(dtype, row, dim, column, count);
     vreal y = fold <= EMB_FOLD_DISTANCE ? load_reals(other, column, count) : x;
-    vreal term = fold == EMB_FOLD_DOT        ? x * y
-                 : fold == EMB_FOLD_DISTANCE ? (x - y) * (x - y)
-                 : fold == EMB_FOLD_SQUARES  ? x * x
-                                             : x;
-    vreal next = fold == EMB_FOLD_MAX ? most_of(x, total) : total + term;
+    vreal next = add_term(fold, x, y, total);
     return count == LANES ? next : pick(lane_numbers() < (real_bits)count, next, total);
 }
 
@@ -154,6 +159,43 @@ INLINE void fold_stretches(fold_job job, size_t length, packed_real *out)
     }
 }
 
+/* A lane for each of LANES rows, which fit in `parts` vectors. They are loaded whole, and what lies
+ * past a row's end is cleared, as it is in `y`. */
+INLINE vreal fold_narrow_tile(fold_job job, size_t first, size_t parts, const vreal *y)
+{
+    vreal totals[LANES];
+    UNROLLED
+    for (size_t row = 0; row < LANES; row++) {
+        const void *values = emb_strided_from(job.x, first + row).first;
+        vreal sums[PARTS] = {{0}};
+        UNROLLED
+        for (size_t part = 0; part < parts; part++) {
+            vbits in_row = lane_numbers() + (real_bits)(part * LANES) < (real_bits)job.dim;
+            vbits x = (vbits)load_values(job.dtype, values, job.dim, part * LANES, LANES);
+            sums[part] = add_term(job.fold, (vreal)(x & in_row), y[part], sums[part]);
+        }
+        totals[row] = join_parts(job.fold, sums);
+    }
+    return join_lanes(job.fold, LANES, totals);
+}
+
+/* Loading part of a vector costs far more than folding it. So this loads on into the next rows, and
+ * leaves the last few, after which there is nothing. Returns how many it did. */
+INLINE size_t fold_narrow(fold_job job, size_t count, packed_real *out)
+{
+    const size_t reach_bytes = PARTS * LANES * value_bytes(job.dtype);
+    const size_t spared = job.x.stride_bytes ? reach_bytes / job.x.stride_bytes + 1 : count;
+    vreal y[PARTS] = {{0}};
+    if (job.fold <= EMB_FOLD_DISTANCE)
+        memcpy(y, job.y.first, job.dim * sizeof(real));
+    size_t row = 0;
+    for (; row + LANES + spared <= count; row += LANES)
+        store_reals(out, row, LANES,
+                    job.dim <= LANES ? fold_narrow_tile(job, row, 1, y)
+                                     : fold_narrow_tile(job, row, PARTS, y));
+    return row;
+}
+
 /* Rows that all meet the same one, or none, go LANES at a time. The bits are the same. */
 INLINE void fold_all(fold_job job, size_t count, packed_real *out)
 {
@@ -161,11 +203,15 @@ INLINE void fold_all(fold_job job, size_t count, packed_real *out)
     if (job.fold != EMB_FOLD_MAX && (job.fold > EMB_FOLD_DISTANCE || job.y.stride_bytes == 0)) {
         fold_job shared = job;
         shared.y.stride_bytes = 0;
-        if (!job.list)
+        if (job.list) {
+            for (; row + LANES <= count; row += LANES)
+                store_reals(out, row, LANES, fold_tile(shared, row));
+        } else if (job.dim < PARTS * LANES) {
+            row = count > LANES ? fold_narrow(shared, count, out) : 0;
+        } else {
             fold_stretches(shared, count / LANES, out);
-        for (; job.list && row + LANES <= count; row += LANES)
-            store_reals(out, row, LANES, fold_tile(shared, row));
-        row = count - count % LANES;
+            row = count - count % LANES;
+        }
     }
     for (vreal total; row < count; row++) {
         fold_group(job, row, 1, &total);

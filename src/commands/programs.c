@@ -4,6 +4,15 @@
 
 enum { BLOB_INPUT_WORDS = 5, LONG_WORK = 4 * 1000 * 1000, LONG_PROGRAM_BYTES = 4096 };
 
+static ptrdiff_t count_of(emb_bytes word, char wanted)
+{
+    const char *end = word.data + word.size;
+    ptrdiff_t count = 0;
+    for (const char *at = word.data; (at = memchr(at, wanted, (size_t)(end - at))); at++)
+        count++;
+    return count;
+}
+
 /* The words of the next input: a blob's may look like anything, and a literal that redis-cli split
  * goes on until its brackets close. */
 static size_t input_words(const emb_bytes *words, size_t count)
@@ -12,8 +21,7 @@ static size_t input_words(const emb_bytes *words, size_t count)
         return EMB_MIN(count, BLOB_INPUT_WORDS);
     size_t taken = 1;
     for (ptrdiff_t open = 0; taken < count && (taken == 1 || open > 0); taken++)
-        for (size_t i = 0; i < words[taken].size; i++)
-            open += (words[taken].data[i] == '[') - (words[taken].data[i] == ']');
+        open += count_of(words[taken], '[') - count_of(words[taken], ']');
     return taken;
 }
 

@@ -155,8 +155,27 @@ emb_status emb_value_widen(emb_value *value, emb_scratch *scratch, emb_error *er
     return read_numbers(value, EMB_F64, scratch, error);
 }
 
+/* The usual long literal is a list of ids, which needs no survey. */
+static bool read_ids(emb_bytes text, emb_scratch *scratch, emb_value *value)
+{
+    emb_error other_kind;
+    const size_t most = EMB_MIN(text.size / 2, EMB_MAX_ELEMENTS);
+    if (text.size == 0 || *text.data != '[')
+        return false;
+    int64_t *ids = emb_scratch_take(scratch, most, sizeof *ids, &other_kind);
+    if (!ids)
+        return false;
+    *value = (emb_value){.dtype = EMB_I64, .dims.rank = 1, .data = ids, .text = text};
+    if (emb_id_list_parse(text, most, ids, value->dims.sizes, &other_kind) == EMB_OK)
+        return true;
+    emb_scratch_undo(scratch);
+    return false;
+}
+
 emb_status emb_value_parse(emb_bytes text, emb_scratch *scratch, emb_value *value, emb_error *error)
 {
+    if (read_ids(text, scratch, value))
+        return EMB_OK;
     const survey fresh = {.at = text.data, .end = text.data + text.size, .error = error};
     survey self = fresh;
     EMB_TRY(survey_item(&self, 0));

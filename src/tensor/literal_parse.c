@@ -176,6 +176,23 @@ emb_status emb_vector_parse(emb_bytes text, emb_dtype dtype, size_t dim, void *o
     return EMB_OK;
 }
 
+/* Most ids are plain digits, too few to overflow, and those are read on the way to their end. */
+static inline emb_status take_id(list *items, int64_t *id, emb_error *error)
+{
+    enum { SAFE_DIGITS = 19 };
+    const char *end = items->at + EMB_MIN(items->end - items->at, (ptrdiff_t)SAFE_DIGITS);
+    const char *stop = items->at;
+    uint64_t sum = 0;
+    for (unsigned digit; stop < end && (digit = (unsigned)(*stop - '0')) <= 9; stop++)
+        sum = sum * 10 + digit;
+    *id = (int64_t)sum;
+    if (stop > items->at && items->end - stop > 1 && *stop == ',' && !emb_is_space(stop[1])) {
+        items->at = stop + 1;
+        return EMB_OK;
+    }
+    return emb_id_parse(list_take(items, stop), id, error);
+}
+
 emb_status emb_id_list_parse(emb_bytes text, size_t most, int64_t *ids, size_t *count,
                              emb_error *error)
 {
@@ -186,7 +203,7 @@ emb_status emb_id_list_parse(emb_bytes text, size_t most, int64_t *ids, size_t *
             return emb_fail(error, EMB_ERR, "expected at most %zu id%s, got %zu", most,
                             most == 1 ? "" : "s", most + list_count(items));
         int64_t id = 0;
-        EMB_TRY(emb_id_parse(list_take(&items, items.at), &id, error));
+        EMB_TRY(take_id(&items, &id, error));
         ids[*count] = id;
     }
     return EMB_OK;

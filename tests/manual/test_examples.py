@@ -13,7 +13,6 @@ from support.build import SOURCE, run
 
 RUN = ("console", "sh", "python", "c")
 NOT_CODE = ("text", "json")
-PAGES = [page for page in PAGES if page.stem != "queries"]
 
 
 def examples(page):

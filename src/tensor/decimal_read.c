@@ -26,22 +26,6 @@ static const char *scan_sign(const char *at, const char *end, bool *negative)
     return at + (*negative | (first == '+'));
 }
 
-/* Appends the digits that eight bytes begin with, all at once, and returns how many. */
-static inline size_t scan_eight(const char *at, uint64_t *sum)
-{
-    static const uint64_t powers[] = {1,      10,      100,      1000,     10000,
-                                      100000, 1000000, 10000000, 100000000};
-    const uint64_t each = UINT64_C(0x0101010101010101);
-    uint64_t word = (uint64_t) * (const emb_packed_i64 *)at ^ '0' * each;
-    uint64_t others = (word | (word + (0x80 - 10) * each)) & 0x80 * each;
-    size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : 8;
-    word = word << 4 * (8 - count) << 4 * (8 - count);
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    *sum = *sum * powers[count] + (uint32_t)(word * 10000 + (word >> 32));
-    return count;
-}
-
 /* Lets `*digits` wrap around; the caller counts them. */
 static inline const char *scan_digits(const char *at, const char *end, uint64_t *digits)
 {
@@ -96,8 +80,8 @@ const char *emb_decimal_scan(const char *at, const char *end, emb_decimal *decim
         at = fraction;
         /* Lengths vary at random, so a loop would end in a wrong guess each time. */
         if (end - at >= 16) {
-            at += scan_eight(at, &decimal->digits);
-            at += scan_eight(at, &decimal->digits);
+            at += emb_scan_eight(at, &decimal->digits);
+            at += emb_scan_eight(at, &decimal->digits);
         }
         at = scan_digits(at, end, &decimal->digits);
         count += at - fraction;

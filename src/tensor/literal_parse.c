@@ -176,21 +176,22 @@ emb_status emb_vector_parse(emb_bytes text, emb_dtype dtype, size_t dim, void *o
     return EMB_OK;
 }
 
-/* Most ids are plain digits, too few to overflow, and those are read on the way to their end. */
+/* Most ids are an int64 with a bare comma after it, and those are read on the way to their end. */
 static inline emb_status take_id(list *items, int64_t *id, emb_error *error)
 {
     enum { SAFE_DIGITS = 19 };
-    const char *end = items->at + EMB_MIN(items->end - items->at, (ptrdiff_t)SAFE_DIGITS);
-    const char *stop = items->at;
+    const bool negative = *items->at == '-';
+    const char *first = items->at + negative;
+    const char *stop = first;
     uint64_t sum = 0;
-    for (unsigned digit; stop < end && (digit = (unsigned)(*stop - '0')) <= 9; stop++)
-        sum = sum * 10 + digit;
-    *id = (int64_t)sum;
-    if (stop > items->at && items->end - stop > 1 && *stop == ',' && !emb_is_space(stop[1])) {
-        items->at = stop + 1;
-        return EMB_OK;
-    }
-    return emb_id_parse(list_take(items, stop), id, error);
+    for (size_t count = 8; count == 8 && items->end - stop >= 8; stop += count)
+        count = emb_scan_eight(stop, &sum);
+    if (stop == first || stop - first > SAFE_DIGITS || sum > INT64_MAX || items->end - stop < 2 ||
+        *stop != ',' || emb_is_space(stop[1]))
+        return emb_id_parse(list_take(items, stop), id, error);
+    *id = (int64_t)sum * (1 - 2 * negative);
+    items->at = stop + 1;
+    return EMB_OK;
 }
 
 emb_status emb_id_list_parse(emb_bytes text, size_t most, int64_t *ids, size_t *count,

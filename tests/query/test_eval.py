@@ -150,6 +150,18 @@ def test_inputs_come_as_people_type_them(client):
     assert client.execute_command("EMB.EVAL", "x", "x", "[1.5]", "BLOB") == b"\0\0\xc0?"
 
 
+def test_ids_of_every_length_are_read_from_a_list(client, rng):
+    shifted = rng.integers(-(2**63), 2**63, 640) >> np.arange(640) % 64
+    ids = [*shifted.tolist(), -(2**63), 0]
+    listed = str(ids).replace(" ", "")
+    assert text(client, "x", "x", listed) == listed
+    for place in range(1, 18):
+        for byte in "/:":
+            spoilt = "[" + "1" * place + byte + "1" * (17 - place) + ",2]"
+            with pytest.raises(ResponseError, match="input 'x'"):
+                text(client, "x", "x", spoilt)
+
+
 def test_bad_inputs_are_refused(client):
     for words, message in [
         (["y", 1], r"expected an input of the program \(x\), got 'y'"),

@@ -116,13 +116,14 @@ static emb_bucket *place(emb_table *table, emb_home home, uint64_t hash, uint32_
     return path.bucket;
 }
 
-static void displace(emb_table *table, emb_home home, uint32_t row_number)
+static void displace(emb_table *table, emb_home home, uint64_t hash, uint32_t row_number)
 {
     for (emb_probe_path path = emb_probe_path_from(table->lens.region, home);;
          emb_probe_path_advance(&path)) {
         emb_bucket *bucket = path.bucket;
-        for (int slot = 0; slot < EMB_BUCKET_SLOTS; slot++) {
-            if (bucket->rows[slot] != row_number || !bucket->tags[slot])
+        for (unsigned slots = emb_bucket_match(bucket, emb_tag(hash)); slots; slots &= slots - 1) {
+            int slot = __builtin_ctz(slots);
+            if (bucket->rows[slot] != row_number)
                 continue;
             emb_bucket_open(bucket);
             bucket->tags[slot] = 0;
@@ -326,7 +327,7 @@ void emb_index_insert(emb_table *table, uint64_t hash, uint32_t row_number)
 void emb_index_remove(emb_table *table, uint64_t hash, const emb_hit *hit)
 {
     uint32_t row_number = emb_hit_number(hit);
-    displace(table, emb_home_of(&table->lens.shape, hash), row_number);
+    displace(table, emb_home_of(&table->lens.shape, hash), hash, row_number);
     if (is_copied(&table->index, hit->bucket))
-        displace(table, emb_home_in(&table->lens.shape.next_index, hash), row_number);
+        displace(table, emb_home_in(&table->lens.shape.next_index, hash), hash, row_number);
 }

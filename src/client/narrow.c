@@ -25,7 +25,7 @@ size_t emb_narrow_offer(const emb_table_handle *table, emb_dtype dtype, size_t m
 }
 
 emb_status emb_narrow_widen(const emb_table_handle *table, emb_dtype dtype, const emb_sink *sink,
-                            size_t count, emb_scratch *memory)
+                            size_t count)
 {
     size_t stored_bytes = emb_row_bytes(table->dtype, table->dim);
     size_t wide_bytes = emb_row_bytes(dtype, table->dim);
@@ -38,16 +38,19 @@ emb_status emb_narrow_widen(const emb_table_handle *table, emb_dtype dtype, cons
     /* In place, from the end: a block then overwrites only itself and the rows that are done. */
     emb_error *error = &table->client->error;
     size_t block_rows = EMB_MAX(BLOCK_BYTES / stored_bytes, 1);
+    emb_scratch *memory = &table->client->scratch; /* in the cache, unlike each request's own */
     char *block = emb_scratch_take(memory, block_rows, stored_bytes, error);
     if (!block)
         return EMB_OOM;
     char *rows = sink->data;
-    while (count > 0) {
+    emb_status status = EMB_OK;
+    while (count > 0 && status == EMB_OK) {
         emb_matrix part = {block, table->dtype, EMB_MIN(count, block_rows), table->dim};
         count -= part.count;
         memcpy(block, rows + count * stored_bytes, part.count * stored_bytes);
-        EMB_TRY(emb_matrix_convert(part, dtype, EMB_FRACTIONS_ROUNDED, rows + count * wide_bytes,
-                                   error));
+        status = emb_matrix_convert(part, dtype, EMB_FRACTIONS_ROUNDED, rows + count * wide_bytes,
+                                    error);
     }
-    return EMB_OK;
+    emb_scratch_undo(memory);
+    return status;
 }

@@ -16,6 +16,6 @@ size_t emb_narrow_offer(const emb_table_handle *table, emb_dtype dtype, size_t m
 /* Leaves `count` rows of `dtype` in the sink of such a read, or fails if it holds something else.
  */
 emb_status emb_narrow_widen(const emb_table_handle *table, emb_dtype dtype, const emb_sink *sink,
-                            size_t count, emb_scratch *memory);
+                            size_t count);
 
 #endif

@@ -72,7 +72,7 @@ static emb_status finish_sink(emb_pending *pending)
     if (lookup->is_pooled || lookup->kind == EMB_LOOKUP_EXISTS)
         return emb_handle_outdated(lookup->table);
     return emb_narrow_widen(lookup->table, lookup->dtype, sink,
-                            sink->capacity_bytes / item_bytes(lookup), &pending->request.memory);
+                            sink->capacity_bytes / item_bytes(lookup));
 }
 
 static emb_status start_whole(const emb_lookup *lookup, emb_pending **pending);

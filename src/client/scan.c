@@ -6,18 +6,17 @@ enum { CURSOR, IDS, ROWS, STATE };
 /* A larger array is only partly filled, which keeps a page far below the server's reply limit. */
 #define LARGEST_PAGE_BYTES (64 * EMB_MIB)
 
-static emb_status read_page(const emb_table_handle *table, emb_request *request, emb_dtype dtype,
+static emb_status read_page(const emb_table_handle *table, const emb_sink *sinks, emb_dtype dtype,
                             uint64_t *cursor, size_t *count)
 {
     emb_error *error = &table->client->error;
-    const emb_sink *sinks = request->sinks;
     size_t id_count = sinks[IDS].got_bytes / sizeof(int64_t);
     int64_t next;
     if (sinks[CURSOR].got_bytes > sinks[CURSOR].capacity_bytes ||
         sinks[IDS].got_bytes > sinks[IDS].capacity_bytes)
         return emb_fail(error, EMB_IO, "expected a cursor and at most %zu ids, got %zu",
                         sinks[IDS].capacity_bytes / sizeof(int64_t), id_count);
-    EMB_TRY(emb_narrow_widen(table, dtype, &sinks[ROWS], id_count, &request->memory));
+    EMB_TRY(emb_narrow_widen(table, dtype, &sinks[ROWS], id_count));
     if (sinks[STATE].data && sinks[STATE].got_bytes != id_count * emb_handle_state_bytes(table))
         return emb_fail(
             error, EMB_ERR,
@@ -62,7 +61,7 @@ emb_status emb_scan_state(emb_table_handle *table, uint64_t *cursor, size_t capa
     EMB_TRY(emb_pending_start(pending, words, word_count));
     emb_status status = emb_pending_await(pending);
     if (status == EMB_OK)
-        status = read_page(table, request, dtype, cursor, count);
+        status = read_page(table, request->sinks, dtype, cursor, count);
     emb_pending_release(pending);
     return status;
 }

@@ -31,6 +31,8 @@ CELL_TURNS = 8
 KEY_BYTES, TEXT_BYTES = 64, 11
 ON_UNIX_SOCKET = ("unix", "shm", "pytorch")
 STORES = {"text": "hiredis", "hiredis": "hiredis", "shm": "shm"}
+# docs/c-api.md says why a client on plain hiredis wants this.
+PLAIN_COPIES = (("GLIBC_TUNABLES", "glibc.cpu.x86_rep_movsb_threshold=1000000000"),)
 WITHOUT_PEER = ("topk", "changes")
 COUNTERPARTS = {"train": "push"}
 KEPT_AS_TEXT = ("get", "peek", "exists", "scan", "del", "mset")
@@ -93,9 +95,9 @@ def _job(
     flags += tuple(flag for flag, is_wanted in wanted.items() if is_wanted)
     address = server.unix_address if cell.interface in ON_UNIX_SOCKET else server.address
     seconds = ground.settings.seconds / 2
-    return Job(
-        server.name, store, operation, address, server, cell.batch, flags=flags, seconds=seconds
-    )
+    job = Job(server.name, store, operation, address, server, cell.batch)
+    environment = PLAIN_COPIES if cell.interface == "hiredis" else ()
+    return replace(job, flags=flags, seconds=seconds, environment=environment)
 
 
 def _through_python(ground: Ground, job: Job, driver: str) -> Job:
@@ -203,7 +205,8 @@ def survey(lab: Lab) -> Iterator[Row]:
     binary batches of 1,000 or more up to dim 100. Redis has the same socket, log setting, clients
     and language, and is the fastest program and layout of a heat. It holds at most 250,000 of
     the rows or 170 MB, its client takes no care against other writers, and in the text cells that
-    compute nothing it stores the text as it comes. `TOPK` and `CHANGES` have no ratio."""
+    compute nothing it stores the text as it comes. `TOPK` and `CHANGES` have no ratio. In the
+    `hiredis` cells, both clients run with glibc's `x86_rep_movsb_threshold` raised."""
     settings = lab.settings
     cells = sample(settings.seed).items()
     picked = [(number, cell) for number, cell in cells if is_picked(number, cell, settings.cells)]

@@ -276,9 +276,24 @@ static inline bool shift_loads(emb_table *table, uint64_t hash, int change)
     return had_room;
 }
 
+static bool fits_each_segment(const emb_index_shape *index, const emb_index_books *books,
+                              size_t count)
+{
+    uint32_t fullest = 0;
+    for (size_t segment = 0; segment < segment_count(index); segment++)
+        fullest = EMB_MAX(fullest, books->loads[segment]);
+    return !index->bucket_count || fullest + count <= emb_segment_buckets(index) * EMB_BUCKET_SLOTS;
+}
+
 emb_status emb_index_check_room(emb_table *table, const uint64_t *hashes, const emb_hit *hits,
                                 size_t count, emb_error *error)
 {
+    const emb_shape *shape = &table->lens.shape;
+    /* With fewer segments than ids, this is the quicker way, and it mostly settles the matter. */
+    if (segment_count(&shape->index) <= count &&
+        fits_each_segment(&shape->index, &table->index.books, count) &&
+        fits_each_segment(&shape->next_index, &table->index.next_books, count))
+        return EMB_OK;
     bool has_room = true;
     for (size_t i = 0; i < count; i++)
         if (!hits[i].row)

@@ -196,6 +196,20 @@ def test_a_resend_gets_the_first_loss_and_changes_nothing_also_after_a_crash(
     assert state_of(table.via(client) for table in factors) == before
 
 
+@pytest.mark.parametrize("ids", [[], [3], [*range(100)]], ids=len)
+def test_a_step_on_as_many_tables_as_may_be_comes_back_from_the_log(server, client, ids):
+    options = ("INIT", "ZEROS", "OPTIMIZER", "SGD", "LR", 1)
+    tables = [Table.create(client, f"t{n}", 1 + n % 5, *options) for n in range(128)]
+    prepare(client, "all", "loss = " + " + ".join(f"{n} * sum(t{n}[i])" for n in range(128)))
+    client.execute_command("EMB.TRAIN", "all", "i", str(ids))
+    client.execute_command("EMB.TRAIN", "all", "i", str([*ids, -1]))
+    server.kill()
+    client = server.start().client()
+    for n, table in enumerate(tables):
+        expected = [[value] * (1 + n % 5) for value in [-2 * n] * len(ids) + [-n]]
+        np.testing.assert_array_equal(table.via(client).peek([*ids, -1]), expected)
+
+
 def test_a_refused_step_changes_no_table(client, factors):
     Table.create(client, "zeros", 4, "INIT", "ZEROS")
     Table.create(client, "packed", 4, dtype="q8")

@@ -160,6 +160,8 @@ emb_status emb_record_each(const emb_record *record, emb_record_visitor *visit, 
 {
     if (record->kind != EMB_RECORD_GROUP)
         return visit(context, record, error);
+    if (!record->parts[EMB_PART_MEMBERS].data)
+        return emb_fail(error, EMB_ERR, "a group of records has no members");
     for (emb_bytes members = record->parts[EMB_PART_MEMBERS]; members.size;) {
         emb_record member;
         EMB_TRY(take_member(&members, &member, error));

@@ -12,18 +12,9 @@ static emb_status replicate(void *context, emb_session *session, const emb_recor
 {
     (void)session;
     emb_session *replica = context;
-    emb_encoded encoded;
-    emb_record_encode(record, &encoded);
-    char *bytes = malloc(encoded.bytes);
-    char *end = bytes;
-    for (size_t i = 0; i < encoded.piece_count; i++)
-        end = mempcpy(end, encoded.pieces[i].iov_base, encoded.pieces[i].iov_len);
-    emb_record decoded;
-    if (emb_record_decode((emb_bytes){bytes, encoded.bytes}, &decoded, &replica->error) != EMB_OK ||
-        emb_store_replay(replica, &decoded) != EMB_OK)
+    if (test_replay(replica, record) != EMB_OK)
         abort();
     emb_scratch_reset(&replica->scratch);
-    free(bytes);
     return EMB_OK;
 }
 

@@ -37,6 +37,24 @@ static inline emb_session test_session_open(test_heap *heap, size_t limit_bytes)
     return (emb_session){.store = emb_store_new(&config), .scratch.allocator = &heap->allocator};
 }
 
+/* Replays a record as a log would: by way of its bytes. */
+static inline emb_status test_replay(emb_session *session, const emb_record *record)
+{
+    emb_encoded encoded;
+    emb_record_encode(record, &encoded);
+    char *bytes = malloc(encoded.bytes);
+    char *end = bytes;
+    for (size_t i = 0; i < encoded.piece_count; i++)
+        end = mempcpy(end, encoded.pieces[i].iov_base, encoded.pieces[i].iov_len);
+    emb_record decoded;
+    emb_status status =
+        emb_record_decode((emb_bytes){bytes, encoded.bytes}, &decoded, &session->error);
+    if (status == EMB_OK)
+        status = emb_store_replay(session, &decoded);
+    free(bytes);
+    return status;
+}
+
 /* Returns the bytes that leaked. */
 static inline size_t test_session_close(emb_session *session, const test_heap *heap)
 {

@@ -78,16 +78,7 @@ static emb_status relay(void *context, emb_session *session, const emb_record *r
     if ((refuses = !refuses))
         return emb_fail(&session->error, EMB_MISCONF, "the disk is full");
     assert_int_equal(emb_store_replay(&replica->session, record), EMB_ERR); /* still in pieces */
-    emb_encoded encoded;
-    emb_record_encode(record, &encoded);
-    char *bytes = malloc(encoded.bytes), *end = bytes;
-    for (size_t i = 0; i < encoded.piece_count; i++)
-        end = mempcpy(end, encoded.pieces[i].iov_base, encoded.pieces[i].iov_len);
-    emb_record decoded;
-    assert_int_equal(
-        emb_record_decode((emb_bytes){bytes, encoded.bytes}, &decoded, &session->error), EMB_OK);
-    assert_int_equal(emb_store_replay(&replica->session, &decoded), EMB_OK);
-    free(bytes);
+    assert_int_equal(test_replay(&replica->session, record), EMB_OK);
     return EMB_OK;
 }
 

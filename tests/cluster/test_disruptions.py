@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import redis
 
 import embstore
 from cluster.rig import contents, holder, restart, wait_for_child
@@ -47,6 +48,15 @@ def epoch(node):
     return re.search(rb"cluster_current_epoch:(\d+)", node.cluster("INFO"))[1]
 
 
+def ask_to_take_over(replica):
+    def agrees():
+        # It refuses while its link to the primary on the cluster's bus is being made anew.
+        with suppress(redis.ResponseError):
+            return replica.cluster("FAILOVER")
+
+    wait_until(agrees, "the replica to reach its primary")
+
+
 def migrate_atomically(source, target, kind):
     if kind == "valkey":
         source.cluster("MIGRATESLOTS", "SLOTSRANGE", 0, 5000, "NODE", target.cluster("MYID"))
@@ -75,7 +85,7 @@ def test_adam_gives_the_bits_of_one_server_though_the_replicas_take_over(
             return True
         # A handover that takes over five seconds is given up.
         if replica.log.count("Manual failover timed out") > len(retries):
-            retries.append(replica.cluster("FAILOVER"))
+            retries.append(ask_to_take_over(replica))
         return False
 
     for replica in cluster.replicas:
@@ -84,7 +94,7 @@ def test_adam_gives_the_bits_of_one_server_though_the_replicas_take_over(
             train()
         # A candidate with an old epoch is refused, and may not ask again for a minute.
         wait_until(lambda: len({epoch(node) for node in cluster.nodes}) == 1)
-        replica.cluster("FAILOVER")
+        ask_to_take_over(replica)
         wait_until(partial(has_taken_over, replica), "the handover")
     assert contents(tables[0]) == contents(tables[1])
 

@@ -11,6 +11,7 @@ enum { PIECE_BYTES = 512 * 1024 };
 
 static const emb_param outline = {.name = "outline"};
 static const emb_param cursor = {.name = "cursor", .type = EMB_PARAM_INTEGER};
+static const emb_param writes = {.name = "writes", .type = EMB_PARAM_INTEGER};
 static const emb_param columns = {.name = "column", .multiple = true};
 
 static emb_status give_outline(emb_call *call)
@@ -83,6 +84,24 @@ static emb_status fill(emb_call *call)
     return emb_reply_integer(call->reply, (int64_t)emb_table_counter(call->table, EMB_COUNT_ROWS));
 }
 
+static emb_status retire(emb_call *call)
+{
+    emb_bytes key = emb_arg(call, &emb_param_table);
+    int64_t expected = 0;
+    emb_table *table;
+    EMB_TRY(emb_arg_integer(call, &writes, 0, INT64_MAX, &expected));
+    if (emb_store_find(call->session, key, &table) != EMB_OK)
+        return emb_reply_ok(call->reply);
+    uint64_t found = emb_table_counter(table, EMB_COUNT_WRITES);
+    emb_table_release(table);
+    if (found != (uint64_t)expected)
+        return emb_fail(&call->session->error, EMB_ERR,
+                        "%s was written to meanwhile, or changed nodes, and is kept",
+                        EMB_QUOTE(key));
+    EMB_TRY(emb_store_drop(call->session, key));
+    return emb_reply_ok(call->reply);
+}
+
 static const emb_command_spec commands[] = {
     {.name = "EMB.OUTLINE",
      .run = give_outline,
@@ -104,6 +123,11 @@ static const emb_command_spec commands[] = {
      .flags = EMB_WRITES | EMB_NEEDS_MEMORY | EMB_USES_TABLE,
      .params = EMB_PARAMS(&emb_param_table, &columns),
      .summary = "Add a piece to such a table, unless it has those rows, and count all its rows."},
+    {.name = "EMB.RETIRE",
+     .run = retire,
+     .flags = EMB_WRITES,
+     .params = EMB_PARAMS(&emb_param_table, &writes),
+     .summary = "Drop a table that has been copied, unless its count of writes is another."},
     {0},
 };
 

@@ -218,6 +218,34 @@ def test_a_rename_whose_copy_lacks_something_changes_nothing(spread, cluster, co
     assert key_count(cluster) == 32
 
 
+@on_every_host
+def test_a_write_just_before_a_rename_drops_its_source_is_kept(spread, cluster, connect):
+    late = filled(connect(cluster.address), "next", 2, partitions=1)
+    source = holder(cluster, "{next:0}")
+    for name in "abcd":
+        filled(spread, name, 1, partitions=1)
+    name = next(name for name in "abcd" if holder(cluster, f"{{{name}:0}}") is not source)
+
+    def waiting():
+        return source.client.info("clients")["blocked_clients"]
+
+    def rename():
+        wait_until(waiting)
+        with pytest.raises(embstore.Error, match=r"part of 'next' is left.*is kept"):
+            spread.rename("next", name, replace=True)
+
+    def let_both_go_on():
+        try:
+            wait_until(lambda: waiting() == 2)
+        finally:
+            source.client.client_unpause()
+
+    source.client.client_pause(10**6, all=False)
+    together(lambda step: step(), [lambda: late.mset([9], [[3]]), rename, let_both_go_on])
+    assert late.peek([9]).tolist() == [[3]]
+    assert spread.table(name).peek([9]).tolist() == [[2]]
+
+
 @pytest.mark.parametrize("partitions", [7, 20])
 def test_an_import_that_stops_in_its_swap_can_be_finished_while_readers_wait(
     spread, single, cluster, connect, forbid, tmp_path, partitions

@@ -16,38 +16,54 @@ static emb_status check_destination(emb_split *split, size_t *replaced)
     return EMB_OK;
 }
 
-/* The sum of one of EMB.INFO's counters over a table's partitions. */
-static emb_status add_up(emb_split *split, emb_bytes table, size_t partitions, const char *counter,
-                         uint64_t *sum)
+/* One of EMB.INFO's counters, for each of a table's partitions. */
+static emb_status read_counter(emb_split *split, emb_bytes table, size_t partitions,
+                               const char *counter, int64_t **each)
 {
     emb_draft draft;
     split->partitions = partitions;
+    if (!(*each = emb_split_take(split, partitions, sizeof **each)))
+        return EMB_OOM;
     EMB_TRY(
         emb_split_run_on(split, table, 0, partitions, emb_draft_on_key(&draft, "EMB.INFO"), false));
-    *sum = 0;
     for (size_t i = 0; i < partitions; i++) {
         const redisReply *part = emb_map_field(split->fanout.errands[i].request.reply, counter);
-        *sum += part ? (uint64_t)part->integer : 0;
+        (*each)[i] = part ? part->integer : 0;
     }
     return EMB_OK;
 }
 
 /* A write that the copy may lack would be dropped with the source. */
-static emb_status check_source(emb_split *split, size_t partitions, uint64_t writes_before)
+static emb_status check_source(emb_split *split, size_t partitions, const int64_t *writes_before)
 {
-    uint64_t writes;
-    EMB_TRY(add_up(split, split->words[FROM_AT], partitions, "writes", &writes));
-    if (writes != writes_before)
+    int64_t *writes;
+    EMB_TRY(read_counter(split, split->words[FROM_AT], partitions, "writes", &writes));
+    if (memcmp(writes, writes_before, partitions * sizeof *writes) != 0)
         return emb_fail(split->error, EMB_ERR,
                         "%s was written to meanwhile, or changed nodes: stop its writers first",
                         EMB_QUOTE(split->words[FROM_AT]));
     return EMB_OK;
 }
 
+/* Each partition makes that check once more, in the command that drops it. */
+static emb_status retire(emb_split *split, size_t first, size_t end, const int64_t *writes)
+{
+    EMB_TRY(emb_split_begin(split, end - first));
+    for (size_t partition = first; partition < end; partition++) {
+        emb_draft draft = {
+            {EMB_WORD("EMB.RETIRE"), [2] = emb_split_number(split, writes[partition])}, 3};
+        EMB_TRY(emb_split_add(split, split->words[FROM_AT], partition, &draft, NULL));
+    }
+    return emb_split_run(split);
+}
+
 static emb_status check_copy(emb_split *split, emb_bytes copy, size_t partitions, uint64_t sent)
 {
-    uint64_t rows;
-    EMB_TRY(add_up(split, copy, partitions, "rows", &rows));
+    int64_t *each;
+    uint64_t rows = 0;
+    EMB_TRY(read_counter(split, copy, partitions, "rows", &each));
+    for (size_t i = 0; i < partitions; i++)
+        rows += (uint64_t)each[i];
     if (rows != sent)
         return emb_fail(split->error, EMB_ERR,
                         "expected the copy to have %" PRIu64 " rows, got %" PRIu64
@@ -163,9 +179,9 @@ static emb_status move(emb_split *split, size_t partitions)
     emb_bytes from = split->words[FROM_AT], to = split->words[TO_AT];
     char name[EMB_KEY_BYTES];
     size_t replaced;
-    uint64_t writes;
+    int64_t *writes;
     EMB_TRY(emb_new_name(to, name, split->error));
-    EMB_TRY(add_up(split, from, partitions, "writes", &writes));
+    EMB_TRY(read_counter(split, from, partitions, "writes", &writes));
     emb_bytes copy = emb_bytes_of(name);
     if (copy_table(split, copy, partitions) != EMB_OK ||
         check_source(split, partitions, writes) != EMB_OK ||
@@ -183,8 +199,8 @@ static emb_status move(emb_split *split, size_t partitions)
     if (check_source(split, partitions, writes) != EMB_OK)
         return emb_error_prefix(split->error, "%s is now a copy, and %s is kept", EMB_QUOTE(to),
                                 EMB_QUOTE(from));
-    if (emb_split_drop(split, from, 0, partitions) != EMB_OK)
-        return emb_error_prefix(split->error, "%s is complete, but drop what is left of %s",
+    if (retire(split, 1, partitions, writes) != EMB_OK || retire(split, 0, 1, writes) != EMB_OK)
+        return emb_error_prefix(split->error, "%s is now a copy, and part of %s is left",
                                 EMB_QUOTE(to), EMB_QUOTE(from));
     return EMB_OK;
 }

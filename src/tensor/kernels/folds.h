@@ -81,9 +81,11 @@ INLINE void ask_ahead(fold_job job, size_t first, size_t rows, size_t column)
     if (!job.list)
         return;
     UNROLLED
-    for (size_t row = 0; row < rows; row++)
-        __builtin_prefetch((const char *)job.list[first + row + EMB_DOTS_AHEAD] +
-                           column * value_bytes(job.dtype) - 1);
+    for (size_t row = 0; row < rows; row++) {
+        uintptr_t start = (uintptr_t)job.list[first + row + EMB_DOTS_AHEAD]; /* perhaps of no row */
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        __builtin_prefetch((const void *)(start + column * value_bytes(job.dtype) - 1));
+    }
 }
 
 /* Brings each of `rows` rows, from `first` on, down to one vector. */

@@ -2,6 +2,7 @@
 torch.nn.Embedding, on embstore, and in two ranks while a third process serves recommendations."""
 
 import argparse
+import gc
 import multiprocessing
 import sys
 import tempfile
@@ -65,6 +66,7 @@ def run_rank(rank: int, meeting: str, store: embstore.Store, task: Task) -> Hist
     try:
         return on_embstore(f"embstore, {RANKS} ranks", store, task)
     finally:
+        gc.collect()  # PyTorch can deadlock if a DistributedDataParallel outlives its group
         dist.destroy_process_group()
 
 

@@ -1,5 +1,6 @@
 """Two ranks on one server, against DistributedDataParallel on torch.nn.Embedding."""
 
+import gc
 import multiprocessing
 from datetime import timedelta
 
@@ -74,6 +75,7 @@ def run_rank(rank, meeting, adagrad_table, sgd_table):
     matches_ddp(adagrad_table)
     counts_an_idle_rank_and_shares_errors(sgd_table)
     pushes_alone_if_asynchronous(sgd_table)
+    gc.collect()  # PyTorch can deadlock if a DistributedDataParallel outlives its group
     dist.destroy_process_group()
 
 

@@ -1,6 +1,7 @@
 """A saved model and its tables' checkpoints."""
 
 import copy
+import gc
 import multiprocessing
 from datetime import timedelta
 
@@ -142,10 +143,7 @@ def test_a_load_that_restores_only_some_tables_fails_and_can_be_made_good(store)
     assert run.predictions() == expected
 
 
-def run_rank(rank, folder, store):
-    timeout = timedelta(seconds=TIMEOUT_S)
-    dist.init_process_group("gloo", f"file://{folder}/meeting", timeout, world_size=2, rank=rank)
-
+def save_and_restore(rank, folder, store):
     def begin(name):
         torch.manual_seed(0)
         table = store.create(name, dim=4, optimizer="adam", seed=1)
@@ -175,6 +173,13 @@ def run_rank(rank, folder, store):
     dist.all_gather_object(stamps, store.model_stamp([store.table("t")]))
     assert stamps[0] == stamps[1], "the ranks share one restore"
     assert train(range(4, 8), *run) == expected
+
+
+def run_rank(rank, folder, store):
+    timeout = timedelta(seconds=TIMEOUT_S)
+    dist.init_process_group("gloo", f"file://{folder}/meeting", timeout, world_size=2, rank=rank)
+    save_and_restore(rank, folder, store)
+    gc.collect()  # PyTorch can deadlock if a DistributedDataParallel outlives its group
     dist.destroy_process_group()
 
 

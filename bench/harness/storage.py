@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from statistics import median
 
+from redis import ResponseError
+
 from .contenders import synced_appends
 from .jobs import Driver, Job, over_tcp
 from .lab import Lab, note
@@ -93,7 +95,11 @@ def _during_background_save(server: Server, driver: Driver) -> tuple[float, floa
     os.sync()
     before = server.resident_bytes()
     with driver.running() as turn:
-        server.call("BGSAVE")
+        try:
+            server.call("BGSAVE")
+        except ResponseError as error:  # the log may just have set one off, which does as well
+            if "already in progress" not in str(error):
+                raise
         server.wait_until(is_done)
     return turn["longest_us"] / 1e3, 100 * max(0, max(samples) - before) / before
 

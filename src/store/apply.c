@@ -35,6 +35,15 @@ static void create_row(emb_plan *self, size_t i, bool has_state)
         self->numbers[i] = number;
 }
 
+/* As emb_prefetch_rows, and inlined for the same reason. A change writes to the bucket too. */
+static inline __attribute__((always_inline)) void
+prefetch_to_change(emb_lookahead ahead, const emb_hit *hits, size_t i, size_t count)
+{
+    emb_prefetch_rows(ahead, hits, i, count);
+    if (i + ahead.rows < count)
+        __builtin_prefetch(hits[i + ahead.rows].bucket, 1);
+}
+
 static void apply_changes(emb_plan *self)
 {
     emb_table *table = self->table;
@@ -43,9 +52,7 @@ static void apply_changes(emb_plan *self)
     const bool changes_existing = self->record.kind != EMB_RECORD_TOUCH;
     const emb_lookahead ahead = emb_lookahead_for(table->lens.shape.stride_bytes);
     for (size_t i = 0; i < count; i++) {
-        emb_prefetch_rows(ahead, self->hits, i, count);
-        if (i + ahead.rows < count)
-            __builtin_prefetch(self->hits[i + ahead.rows].bucket, 1);
+        prefetch_to_change(ahead, self->hits, i, count);
         const emb_hit *hit = &self->hits[i];
         if (!hit->row) {
             create_row(self, i, has_state);
@@ -70,9 +77,7 @@ static size_t remove_rows(emb_table *table, const uint64_t *hashes, const emb_hi
     const emb_lookahead ahead = emb_lookahead_for(sizeof(int64_t));
     size_t removed = 0;
     for (size_t i = 0; i < count; i++) {
-        emb_prefetch_rows(ahead, hits, i, count);
-        if (i + ahead.rows < count)
-            __builtin_prefetch(hits[i + ahead.rows].bucket, 1);
+        prefetch_to_change(ahead, hits, i, count);
         if (!hits[i].row)
             continue;
         uint32_t number = emb_hit_number(&hits[i]);

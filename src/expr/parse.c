@@ -8,56 +8,56 @@
 
 enum { MOST_CHAINED = 64 };
 
-static void *expected(const emb_parser *self, const char *what)
+static void *expected(const emb_composer *self, const char *what)
 {
     emb_token got = self->token;
     return EMB_FAIL_AT(self, got, "expected %s, got %s", what,
                        got.kind == EMB_TOKEN_END ? "the end" : EMB_QUOTE(got.text));
 }
 
-static emb_token advance(emb_parser *self)
+static emb_token advance(emb_composer *self)
 {
     emb_token taken = self->token;
     self->token = emb_token_after(taken, self->end);
     return taken;
 }
 
-static bool accept(emb_parser *self, int kind)
+static bool accept(emb_composer *self, int kind)
 {
     return self->token.kind == kind && advance(self).kind == kind;
 }
 
 /* Whether `name =` comes next. */
-static bool is_naming(const emb_parser *self)
+static bool is_naming(const emb_composer *self)
 {
     return self->token.kind == EMB_TOKEN_NAME &&
            emb_token_after(self->token, self->end).kind == '=';
 }
 
-static void skip_naming(emb_parser *self)
+static void skip_naming(emb_composer *self)
 {
     self->token = emb_token_after(emb_token_after(self->token, self->end), self->end);
 }
 
 #define CALL(at, name, ...)                                                                        \
-    emb_parser_call(self, at, emb_operator_find(name), (emb_term *[EMB_MAX_ARGS]){__VA_ARGS__})
+    emb_composer_call(self, at, emb_operator_find(name), (emb_term *[EMB_MAX_ARGS]){__VA_ARGS__})
 
-static emb_term *parse_sum(emb_parser *self);
+static emb_term *parse_sum(emb_composer *self);
 
-static emb_term *parse_dtype(emb_parser *self)
+static emb_term *parse_dtype(emb_composer *self)
 {
     emb_token token = advance(self);
     emb_bytes text = token.text;
     if (token.kind == EMB_TOKEN_QUOTED)
         text = (emb_bytes){text.data + 1, text.size - 2};
-    emb_term *term = emb_parser_term(self, token);
+    emb_term *term = emb_composer_term(self, token);
     if (term && emb_dtype_parse(text, &term->value.dtype, self->error) != EMB_OK)
-        return emb_parser_blame(self, token);
+        return emb_composer_blame(self, token);
     return term;
 }
 
 /* Where the next argument goes, given that it is the `count`th; or -1. */
-static int parse_place(emb_parser *self, const emb_operator *op, size_t count)
+static int parse_place(emb_composer *self, const emb_operator *op, size_t count)
 {
     emb_token token = self->token;
     bool named = is_naming(self);
@@ -76,7 +76,7 @@ static int parse_place(emb_parser *self, const emb_operator *op, size_t count)
     return -1;
 }
 
-static emb_term *parse_call(emb_parser *self, emb_token at)
+static emb_term *parse_call(emb_composer *self, emb_token at)
 {
     const emb_operator *op = emb_operator_find(at.text);
     if (!op)
@@ -108,17 +108,17 @@ static emb_term *parse_call(emb_parser *self, emb_token at)
             return EMB_FAIL_AT(self, start, "expected at most %d operands",
                                EMB_MAX_OPERANDS + MOST_CHAINED);
     }
-    args[0] = emb_parser_call(self, at, op, args);
+    args[0] = emb_composer_call(self, at, op, args);
     for (size_t i = 0; args[0] && i < further_count; i++) {
         args[1] = further[i];
-        args[0] = emb_parser_call(self, at, op, args);
+        args[0] = emb_composer_call(self, at, op, args);
     }
     return args[0];
 }
 
 /* The token that closes the bracket at hand, or the end; and whether a ':' or ',' is right inside.
  */
-static emb_token find_closer(const emb_parser *self, bool *is_divided)
+static emb_token find_closer(const emb_composer *self, bool *is_divided)
 {
     emb_token token = self->token;
     for (size_t depth = 0; token.kind != EMB_TOKEN_END; token = emb_token_after(token, self->end)) {
@@ -131,9 +131,9 @@ static emb_token find_closer(const emb_parser *self, bool *is_divided)
     return token;
 }
 
-static emb_term *parse_gather(emb_parser *self, emb_token at)
+static emb_term *parse_gather(emb_composer *self, emb_token at)
 {
-    emb_name *table = emb_parser_table(self, at);
+    emb_name *table = emb_composer_table(self, at);
     if (!table)
         return NULL;
     emb_term *ids =
@@ -146,7 +146,7 @@ static emb_term *parse_gather(emb_parser *self, emb_token at)
     return term;
 }
 
-static emb_term *parse_named(emb_parser *self, emb_token at)
+static emb_term *parse_named(emb_composer *self, emb_token at)
 {
     if (accept(self, '('))
         return parse_call(self, at);
@@ -158,10 +158,10 @@ static emb_term *parse_named(emb_parser *self, emb_token at)
     bool is_slice = false;
     if (self->token.kind == '[' && (find_closer(self, &is_slice), !is_slice))
         return parse_gather(self, at);
-    return emb_parser_input(self, at);
+    return emb_composer_input(self, at);
 }
 
-static emb_term *parse_atom(emb_parser *self)
+static emb_term *parse_atom(emb_composer *self)
 {
     emb_token first = self->token;
     if (accept(self, EMB_TOKEN_NAME))
@@ -178,13 +178,13 @@ static emb_term *parse_atom(emb_parser *self)
     else if (!accept(self, '-') && first.kind != EMB_TOKEN_NUMBER)
         return expected(self, "a value");
     emb_bytes last = advance(self).text;
-    return emb_parser_literal(
+    return emb_composer_literal(
         self, first,
         (emb_bytes){first.text.data, (size_t)(last.data + last.size - first.text.data)});
 }
 
 /* `i` or `start:stop:step`, which is a call of split or slice. */
-static emb_term *parse_subscript(emb_parser *self, emb_term *whole, size_t *axis)
+static emb_term *parse_subscript(emb_composer *self, emb_term *whole, size_t *axis)
 {
     emb_token at = self->token;
     emb_term *parts[3] = {0};
@@ -196,7 +196,7 @@ static emb_term *parse_subscript(emb_parser *self, emb_term *whole, size_t *axis
             return NULL;
     } while (++count < EMB_COUNT_OF(parts) && accept(self, ':'));
     emb_term *number =
-        emb_parser_literal(self, at, (emb_bytes){&"012345678"[EMB_MIN(*axis, EMB_MAX_RANK)], 1});
+        emb_composer_literal(self, at, (emb_bytes){&"012345678"[EMB_MIN(*axis, EMB_MAX_RANK)], 1});
     *axis += count > 1;
     if (!number)
         return NULL;
@@ -204,7 +204,7 @@ static emb_term *parse_subscript(emb_parser *self, emb_term *whole, size_t *axis
                 parts[2]);
 }
 
-static emb_term *parse_subscripted(emb_parser *self)
+static emb_term *parse_subscripted(emb_composer *self)
 {
     emb_term *term = parse_atom(self);
     while (term && accept(self, '[')) {
@@ -218,7 +218,7 @@ static emb_term *parse_subscripted(emb_parser *self)
     return term;
 }
 
-static emb_term *parse_signed(emb_parser *self)
+static emb_term *parse_signed(emb_composer *self)
 {
     emb_token first = self->token;
     emb_token next = first.kind == '-' ? emb_token_after(first, self->end) : first;
@@ -234,8 +234,8 @@ static emb_term *parse_signed(emb_parser *self)
     return term;
 }
 
-static emb_term *parse_infix(emb_parser *self, const char *signs,
-                             emb_term *(*parse_side)(emb_parser *))
+static emb_term *parse_infix(emb_composer *self, const char *signs,
+                             emb_term *(*parse_side)(emb_composer *))
 {
     emb_term *left = parse_side(self);
     while (left && self->token.kind > 0 && self->token.kind < EMB_TOKEN_END &&
@@ -247,17 +247,17 @@ static emb_term *parse_infix(emb_parser *self, const char *signs,
     return left;
 }
 
-static emb_term *parse_product(emb_parser *self)
+static emb_term *parse_product(emb_composer *self)
 {
     return parse_infix(self, "*/%@", parse_signed);
 }
 
-static emb_term *parse_sum(emb_parser *self)
+static emb_term *parse_sum(emb_composer *self)
 {
     return parse_infix(self, "+-", parse_product);
 }
 
-static emb_name *parse_statement(emb_parser *self)
+static emb_name *parse_statement(emb_composer *self)
 {
     emb_token at = self->token;
     bool named = is_naming(self);
@@ -270,7 +270,7 @@ static emb_name *parse_statement(emb_parser *self)
         return expected(self, "an operator, ';' or the end");
     if (!named && self->token.kind != EMB_TOKEN_END)
         return EMB_FAIL_AT(self, at, "only the last statement can do without `name =`");
-    return emb_parser_statement(self, at, named, term);
+    return emb_composer_statement(self, at, named, term);
 }
 
 emb_status emb_program_parse(emb_bytes text, emb_scratch *scratch, emb_program *program,
@@ -283,11 +283,11 @@ emb_status emb_program_parse(emb_bytes text, emb_scratch *scratch, emb_program *
                         EMB_MAX_PROGRAM_BYTES, text.size);
     bool marked = text.size >= sizeof byte_order_mark &&
                   memcmp(text.data, byte_order_mark, sizeof byte_order_mark) == 0;
-    emb_parser self = {.text = text,
-                       .end = text.data + text.size,
-                       .program = program,
-                       .scratch = scratch,
-                       .error = error};
+    emb_composer self = {.text = text,
+                         .end = text.data + text.size,
+                         .program = program,
+                         .scratch = scratch,
+                         .error = error};
     self.token = emb_token_at(text.data + (marked ? sizeof byte_order_mark : 0), self.end);
     do {
         if (!parse_statement(&self))

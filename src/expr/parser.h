@@ -6,7 +6,7 @@
 #include "expr/lexer.h"
 #include "expr/program.h"
 
-typedef struct emb_parser {
+typedef struct emb_composer {
     emb_bytes text;
     const char *end;
     emb_token token;
@@ -14,25 +14,25 @@ typedef struct emb_parser {
     emb_scratch *scratch;
     emb_error *error;
     size_t nesting, term_count;
-} emb_parser;
+} emb_composer;
 
 /* Gives the error its position, and returns NULL. */
-void *emb_parser_blame(const emb_parser *self, emb_token token);
+void *emb_composer_blame(const emb_composer *self, emb_token token);
 #define EMB_FAIL_AT(self, at, ...)                                                                 \
-    (emb_error_set((self)->error, EMB_ERR, __VA_ARGS__), emb_parser_blame(self, at))
+    (emb_error_set((self)->error, EMB_ERR, __VA_ARGS__), emb_composer_blame(self, at))
 
-emb_term *emb_parser_term(emb_parser *self, emb_token at);
-emb_term *emb_parser_literal(emb_parser *self, emb_token at, emb_bytes text);
+emb_term *emb_composer_term(emb_composer *self, emb_token at);
+emb_term *emb_composer_literal(emb_composer *self, emb_token at, emb_bytes text);
 
 /* Fills in the defaults. */
-emb_term *emb_parser_call(emb_parser *self, emb_token at, const emb_operator *op,
-                          emb_term *const args[EMB_MAX_ARGS]);
+emb_term *emb_composer_call(emb_composer *self, emb_token at, const emb_operator *op,
+                            emb_term *const args[EMB_MAX_ARGS]);
 
 /* These two add the name, unless the program has it. */
-emb_name *emb_parser_table(emb_parser *self, emb_token at);
-emb_term *emb_parser_input(emb_parser *self, emb_token at);
+emb_name *emb_composer_table(emb_composer *self, emb_token at);
+emb_term *emb_composer_input(emb_composer *self, emb_token at);
 
 /* `at` is its first token: its name, if it is `named`. */
-emb_name *emb_parser_statement(emb_parser *self, emb_token at, bool named, emb_term *term);
+emb_name *emb_composer_statement(emb_composer *self, emb_token at, bool named, emb_term *term);
 
 #endif

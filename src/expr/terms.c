@@ -1,18 +1,18 @@
 /* Adds terms and names to a program, within its limits. */
 #include "expr/parser.h"
 
-static size_t position_of(const emb_parser *self, emb_token token)
+static size_t position_of(const emb_composer *self, emb_token token)
 {
     return (size_t)(token.text.data - self->text.data) + 1;
 }
 
-void *emb_parser_blame(const emb_parser *self, emb_token token)
+void *emb_composer_blame(const emb_composer *self, emb_token token)
 {
     (void)emb_error_prefix(self->error, "position %zu", position_of(self, token));
     return NULL;
 }
 
-emb_term *emb_parser_term(emb_parser *self, emb_token at)
+emb_term *emb_composer_term(emb_composer *self, emb_token at)
 {
     if (++self->term_count > EMB_MAX_TERMS)
         return EMB_FAIL_AT(self, at, "expected at most %d operators, literals and inputs",
@@ -23,7 +23,7 @@ emb_term *emb_parser_term(emb_parser *self, emb_token at)
     return term;
 }
 
-static emb_name *add_name(emb_parser *self, emb_names *names, emb_token at, emb_term *term)
+static emb_name *add_name(emb_composer *self, emb_names *names, emb_token at, emb_term *term)
 {
     if (names->count++ == EMB_MAX_NAMES)
         return EMB_FAIL_AT(self, at, "expected at most %d each of inputs, tables and statements",
@@ -36,24 +36,24 @@ static emb_name *add_name(emb_parser *self, emb_names *names, emb_token at, emb_
     return names->last = name;
 }
 
-emb_term *emb_parser_literal(emb_parser *self, emb_token at, emb_bytes text)
+emb_term *emb_composer_literal(emb_composer *self, emb_token at, emb_bytes text)
 {
-    emb_term *term = emb_parser_term(self, at);
+    emb_term *term = emb_composer_term(self, at);
     if (term && emb_value_parse(text, self->scratch, &term->value, self->error) != EMB_OK)
-        return emb_parser_blame(self, at);
+        return emb_composer_blame(self, at);
     return term;
 }
 
-emb_term *emb_parser_call(emb_parser *self, emb_token at, const emb_operator *op,
-                          emb_term *const args[EMB_MAX_ARGS])
+emb_term *emb_composer_call(emb_composer *self, emb_token at, const emb_operator *op,
+                            emb_term *const args[EMB_MAX_ARGS])
 {
-    emb_term *term = emb_parser_term(self, at);
+    emb_term *term = emb_composer_term(self, at);
     for (size_t i = 0; term && i < EMB_MAX_ARGS && op->params[i].name; i++) {
         const char *initial = op->params[i].initial;
         emb_term *arg = args[i];
         if (!arg && !initial)
             return EMB_FAIL_AT(self, at, "%s needs its argument %s", op->name, op->params[i].name);
-        if (!arg && *initial && !(arg = emb_parser_literal(self, at, emb_bytes_of(initial))))
+        if (!arg && *initial && !(arg = emb_composer_literal(self, at, emb_bytes_of(initial))))
             return NULL;
         term->op = op;
         term->args[i] = arg;
@@ -64,7 +64,7 @@ emb_term *emb_parser_call(emb_parser *self, emb_token at, const emb_operator *op
     return term;
 }
 
-emb_name *emb_parser_table(emb_parser *self, emb_token at)
+emb_name *emb_composer_table(emb_composer *self, emb_token at)
 {
     emb_bytes text = at.text;
     if (at.kind == EMB_TOKEN_QUOTED) {
@@ -90,7 +90,7 @@ static bool is_keyword(emb_bytes name)
     return false;
 }
 
-emb_term *emb_parser_input(emb_parser *self, emb_token at)
+emb_term *emb_composer_input(emb_composer *self, emb_token at)
 {
     const emb_name *name = emb_names_find(&self->program->inputs, at.text);
     if (name)
@@ -98,11 +98,11 @@ emb_term *emb_parser_input(emb_parser *self, emb_token at)
     if (is_keyword(at.text))
         return EMB_FAIL_AT(self, at, "%s is an option of the commands, so it cannot name an input",
                            EMB_QUOTE(at.text));
-    emb_term *term = emb_parser_term(self, at);
+    emb_term *term = emb_composer_term(self, at);
     return term && (term->name = add_name(self, &self->program->inputs, at, term)) ? term : NULL;
 }
 
-emb_name *emb_parser_statement(emb_parser *self, emb_token at, bool named, emb_term *term)
+emb_name *emb_composer_statement(emb_composer *self, emb_token at, bool named, emb_term *term)
 {
     emb_program *program = self->program;
     emb_bytes text = named ? at.text : emb_bytes_of(EMB_RESULT_NAME);

@@ -1,9 +1,5 @@
 """Two ranks on one server, against DistributedDataParallel on torch.nn.Embedding."""
 
-import gc
-import multiprocessing
-from datetime import timedelta
-
 import pytest
 import torch
 import torch.distributed as dist
@@ -13,7 +9,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 import embstore
 from embstore.torch import Embedding, Optimizer
-from support.build import SOURCE, TIMEOUT_S
+from support.ranks import run_in_two_ranks
 
 ROWS, DIM, STEPS = 30, 4, 6
 
@@ -69,25 +65,13 @@ def pushes_alone_if_asynchronous(table):
     assert table.get(2) == [-3]
 
 
-def run_rank(rank, meeting, adagrad_table, sgd_table):
-    timeout = timedelta(seconds=TIMEOUT_S)
-    dist.init_process_group("gloo", f"file://{meeting}", timeout, world_size=2, rank=rank)
+def run_rank(adagrad_table, sgd_table):
     matches_ddp(adagrad_table)
     counts_an_idle_rank_and_shares_errors(sgd_table)
     pushes_alone_if_asynchronous(sgd_table)
-    gc.collect()  # PyTorch can deadlock if a DistributedDataParallel outlives its group
-    dist.destroy_process_group()
 
 
 def test_two_ranks_train_as_with_ddp(store, tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    monkeypatch.syspath_prepend(SOURCE)  # where the ranks find this module
     adagrad = store.create("a", DIM, init="normal 0 1", optimizer="adagrad", lr=0.1, accumulator=1)
-    shared = (tmp_path / "meeting", adagrad, store.create("s", 1, init="zeros", lr=1))
-    spawn = multiprocessing.get_context("spawn")
-    ranks = [spawn.Process(target=run_rank, args=(rank, *shared), daemon=True) for rank in (0, 1)]
-    for rank in ranks:
-        rank.start()
-    for rank in ranks:
-        rank.join(TIMEOUT_S)
-    assert [rank.exitcode for rank in ranks] == [0, 0]
+    sgd = store.create("s", 1, init="zeros", lr=1)
+    run_in_two_ranks(monkeypatch, tmp_path, run_rank, adagrad, sgd)

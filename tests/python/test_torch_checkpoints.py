@@ -1,9 +1,6 @@
 """A saved model and its tables' checkpoints."""
 
 import copy
-import gc
-import multiprocessing
-from datetime import timedelta
 
 import pytest
 import safetensors.torch
@@ -12,7 +9,7 @@ import torch.distributed as dist
 
 import embstore
 import embstore.torch
-from support.build import SOURCE, TIMEOUT_S
+from support.ranks import run_in_two_ranks
 
 
 class Run:
@@ -143,7 +140,9 @@ def test_a_load_that_restores_only_some_tables_fails_and_can_be_made_good(store)
     assert run.predictions() == expected
 
 
-def save_and_restore(rank, folder, store):
+def save_and_restore(folder, store):
+    rank = dist.get_rank()
+
     def begin(name):
         torch.manual_seed(0)
         table = store.create(name, dim=4, optimizer="adam", seed=1)
@@ -175,21 +174,5 @@ def save_and_restore(rank, folder, store):
     assert train(range(4, 8), *run) == expected
 
 
-def run_rank(rank, folder, store):
-    timeout = timedelta(seconds=TIMEOUT_S)
-    dist.init_process_group("gloo", f"file://{folder}/meeting", timeout, world_size=2, rank=rank)
-    save_and_restore(rank, folder, store)
-    gc.collect()  # PyTorch can deadlock if a DistributedDataParallel outlives its group
-    dist.destroy_process_group()
-
-
 def test_two_ranks_share_a_checkpoint_and_its_restore(store, tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    monkeypatch.syspath_prepend(SOURCE)  # where the ranks find this module
-    spawn = multiprocessing.get_context("spawn")
-    ranks = [spawn.Process(target=run_rank, args=(n, tmp_path, store), daemon=True) for n in (0, 1)]
-    for rank in ranks:
-        rank.start()
-    for rank in ranks:
-        rank.join(TIMEOUT_S)
-    assert [rank.exitcode for rank in ranks] == [0, 0]
+    run_in_two_ranks(monkeypatch, tmp_path, save_and_restore, tmp_path, store)
